@@ -1,0 +1,1 @@
+"""Waybill: a runtime for teams of AI agents."""

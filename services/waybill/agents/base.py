@@ -1,0 +1,57 @@
+"""What the worker needs from every kind of agent."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from waybill.contracts.calls import Call, CallAnswer
+from waybill.contracts.envelope import FailureReason, Request
+from waybill.contracts.values import Files, Value
+
+
+@dataclass(frozen=True, slots=True)
+class Succeeded:
+    output: Value
+    files: Files = field(default_factory=dict)
+    summary: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Unsuccessful:
+    reason: FailureReason
+    error: str
+
+
+@dataclass(frozen=True, slots=True)
+class HandedOff:
+    agent: str
+    input: Value | None = None
+
+
+Outcome = Succeeded | Unsuccessful | HandedOff
+
+
+class Job(Protocol):
+    """One granted attempt, as its agent sees it."""
+
+    @property
+    def request(self) -> Request: ...
+
+    @property
+    def epoch(self) -> int: ...
+
+    async def call(self, call: Call) -> CallAnswer:
+        """Waits for the ledger, however long that takes. If the call ends the attempt, `run` is cancelled."""
+
+    def add_usage(self, *, calls: float = 0, tokens: float = 0, cost_usd: float = 0) -> None: ...
+
+    def set_progress(self, text: str) -> None: ...
+
+
+class Agent(Protocol):
+    async def start(self) -> None:
+        """Get ready to run. Raises Refused if the function cannot be imported or the program is not found."""
+
+    async def run(self, job: Job) -> Outcome:
+        """Never raises for what user code does. If cancelled, every process of the attempt is dead before it ends."""
+
+    async def close(self) -> None: ...

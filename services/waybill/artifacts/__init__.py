@@ -1,0 +1,1 @@
+"""Large values and files, by SHA-256."""

@@ -1,0 +1,78 @@
+"""Large values and files in a folder, named by their SHA-256. Calls block, so services make them in a thread."""
+
+import hashlib
+import io
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from pydantic_core import from_json
+
+from waybill.contracts.errors import StepError
+from waybill.contracts.limits import MAX_INLINE_BYTES
+from waybill.contracts.values import Reference, Value
+from waybill.core.encoding import encode
+
+
+class MissingArtifact(StepError):
+    pass
+
+
+class ArtifactFolder:
+    def __init__(self, root: Path) -> None:
+        self.root = root.absolute()
+
+    def put(self, source: BinaryIO) -> Reference:
+        """Returns once the bytes are on disk, so that a receipt never names what a crash could lose."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.root, prefix=".incoming-") as scratch:
+            incoming = Path(scratch, "data")
+            with incoming.open("w+b") as file:
+                shutil.copyfileobj(source, file)
+                size = file.tell()
+                file.seek(0)
+                sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+                os.fsync(file.fileno())
+            incoming.replace(self.root / sha256)
+        folder = os.open(self.root, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+        return {"sha256": sha256, "size": size}
+
+    def open(self, sha256: str) -> BinaryIO:
+        """The artifact, checked against its name."""
+        try:
+            file = (self.root / sha256).open("rb")
+        except FileNotFoundError:
+            raise MissingArtifact(
+                f"artifact {sha256} is not in {self.root}; the orchestrator and all workers must share that folder"
+            ) from None
+        if hashlib.file_digest(file, "sha256").hexdigest() != sha256:
+            file.close()
+            raise MissingArtifact(f"artifact {sha256} in {self.root} is damaged: its content has another hash")
+        file.seek(0)
+        return file
+
+    def copy_to(self, sha256: str, target: Path) -> None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with self.open(sha256) as source, target.open("wb") as file:
+            shutil.copyfileobj(source, file)
+
+    def load(self, value: Value) -> Any:
+        if "data" in value:
+            return value["data"]  # type: ignore[typeddict-item]
+        with self.open(value["sha256"]) as file:
+            try:
+                return from_json(file.read(), allow_inf_nan=False)
+            except ValueError as error:
+                raise StepError(f"artifact {value['sha256']} is not a JSON value: {error}") from None
+
+    def keep(self, data: Any, *, by_reference: bool = False) -> Value:
+        encoded = encode(data)
+        if by_reference or len(encoded) > MAX_INLINE_BYTES:
+            return self.put(io.BytesIO(encoded))
+        return {"data": from_json(encoded)}

@@ -1,0 +1,90 @@
+"""Calls: keyed, journalled requests from an attempt to the orchestrator."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from waybill.contracts.limits import MAX_TASKS_PER_DELEGATION
+from waybill.contracts.values import Value
+
+Key = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
+
+
+class Message(BaseModel):
+    """Written by programs, some of them newer: unknown fields are ignored."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+class Compensation(Message):
+    """Undoes an effect if the plan aborts. It runs as a step, whose input is the effect's result."""
+
+    agent: str | None = Field(default=None, description="Default: the agent that made the effect")
+    function: str | None = Field(default=None, description="module:function, in place of that Python agent's own")
+
+
+class BeginEffect(Message):
+    """Answered `go`, `recorded`, `look_up` or `busy`; or the attempt is revoked, and a person is asked."""
+
+    op: Literal["effect.begin"] = "effect.begin"
+    key: Key
+    shared: bool = Field(default=False, description="The key holds across the project's runs, not only in this one")
+    idempotent: bool = Field(default=False, description="The target enforces the key or the epoch")
+    can_look_up: bool = False
+    not_found: int | None = Field(default=None, description="The `stamp` of a `look_up` answer that found nothing")
+    compensation: Compensation | None = None
+
+
+class EndEffect(Message):
+    """`done` has the result, from the action or a look-up; `absent` says that the action surely did nothing."""
+
+    op: Literal["effect.end"] = "effect.end"
+    key: Key
+    shared: bool = False
+    outcome: Literal["done", "absent", "unknown"]
+    value: Value | None = None
+    compensation: Compensation | None = None
+
+
+class SaveCheckpoint(Message):
+    op: Literal["checkpoint.save"] = "checkpoint.save"
+    key: Key
+    value: Value
+
+
+class LoadCheckpoint(Message):
+    """Answered `recorded` or `absent`."""
+
+    op: Literal["checkpoint.load"] = "checkpoint.load"
+    key: Key
+
+
+class Task(Message):
+    agent: str
+    input: Value
+
+
+class Delegate(Message):
+    """Adds child steps and revokes the attempt. The next attempt's same call is answered `recorded`, with `results`."""
+
+    op: Literal["delegate"] = "delegate"
+    key: Key
+    tasks: list[Task] = Field(min_length=1, max_length=MAX_TASKS_PER_DELEGATION)
+
+
+Call = Annotated[BeginEffect | EndEffect | SaveCheckpoint | LoadCheckpoint | Delegate, Field(discriminator="op")]
+
+
+class TaskResult(Message):
+    output: Value | None = None
+    error: str | None = None
+
+
+class CallAnswer(Message):
+    """`busy`: another attempt is making this effect now, so ask again. `refused` has the `error`."""
+
+    outcome: Literal["go", "recorded", "absent", "look_up", "busy", "refused"]
+    value: Value | None = None
+    results: list[TaskResult] = []
+    stamp: int | None = None
+    error: str | None = None

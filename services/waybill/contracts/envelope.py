@@ -1,0 +1,173 @@
+"""The envelopes that the orchestrator and workers exchange."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from waybill.contracts.calls import Call, CallAnswer, Message
+from waybill.contracts.fields import QueueName
+from waybill.contracts.limits import MAX_ERROR_CHARS, MAX_FILES_PER_STEP, MAX_SUMMARY_CHARS
+from waybill.contracts.values import Files, Value
+
+SCHEMA_VERSION = "1.0"
+ORCHESTRATOR = "orchestrator"
+
+Id = Annotated[str, Field(pattern=r"^[^\x00]*$", min_length=1, max_length=1024)]
+MessageId = Annotated[str, Field(pattern=r"^[!-~]{1,200}$")]
+WorkerId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,128}$")]
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class Header(Message):
+    schema_version: str = Field(pattern=r"^1\.\d+$")
+    message_id: MessageId = Field(description="Removes duplicates; a repeat keeps its id and payload")
+    project: QueueName
+    task_id: Id = Field(description="RUN/STEP")
+    run_id: Id
+    step_id: Id
+    dispatch: Count = Field(description="Names one request and the attempt that may follow; replies echo it")
+    sender: Id = Field(description="An agent or `orchestrator`. It must agree with the channel's login")
+    recipient: Id
+    parent_task_id: Id | None = None
+    correlation_id: Id | None = Field(default=None, description="Spans one hand-off, from request to settled")
+    causation_id: MessageId | None = Field(default=None, description="The message that this one answers")
+    plan_version: Count | None = None
+    state_version: Count | None = None
+    owner_epoch: Count | None = None
+    deadline: float | None = None
+    budget_ref: str | None = None
+    input_ref: Value | None = None
+    input_hash: str | None = None
+    evidence_refs: list[str] | None = None
+    authorization_ref: str | None = None
+    reply_to: WorkerId | None = None
+    traceparent: str | None = None
+
+
+class RequestBody(Message):
+    revision: str = Field(description="The agent definition that the orchestrator expects")
+    attempt: int
+    timeout_seconds: float
+    requires: list[str] = []
+    files: Files = {}
+    purpose: Literal["work", "check"] = "work"
+    function: str | None = Field(default=None, description="A compensation to call in place of the agent's function")
+    suspect: bool = Field(default=False, description="An earlier attempt was lost with its worker")
+    apart: bool = Field(default=False, description="It must not share a worker with another suspect")
+
+
+class Request(Header):
+    """With an `owner_epoch` it is its own grant, good only for the ticket that `causation_id` names."""
+
+    kind: Literal["step.request"]
+    input_ref: Value
+    body: RequestBody
+
+
+class Grant(Header):
+    kind: Literal["step.grant"]
+    owner_epoch: Count
+
+
+class Revoke(Header):
+    kind: Literal["step.revoke"]
+
+
+class Settled(Header):
+    kind: Literal["step.settled"]
+
+
+class CallResult(Header):
+    kind: Literal["call.result"]
+    body: CallAnswer
+
+
+class FromWorker(Header):
+    reply_to: WorkerId
+
+
+class Accept(FromWorker):
+    kind: Literal["step.accept"]
+
+
+class RejectBody(Message):
+    reason: Literal["busy", "crowded", "capability", "revision"]
+    detail: str = Field(default="", max_length=MAX_ERROR_CHARS)
+
+
+class Reject(FromWorker):
+    kind: Literal["step.reject"]
+    body: RejectBody
+
+
+class Progress(Message):
+    """A report that overtakes earlier ones carries them."""
+
+    started_at: float
+    accepted_at: float | None = Field(default=None, description="The accept of a request that came with its grant")
+
+
+class FromOwner(FromWorker):
+    owner_epoch: Count
+
+
+class Started(FromOwner):
+    kind: Literal["step.started"]
+    body: Progress
+
+
+class CallBody(Progress):
+    number: Count = Field(description="Rises with each call of the attempt")
+    call: Call
+
+
+class CallRequest(FromOwner):
+    kind: Literal["call.request"]
+    body: CallBody
+
+
+class Ending(Progress):
+    """Sent once the attempt's processes have stopped working."""
+
+    usage: dict[Literal["calls", "tokens", "cost_usd"], Annotated[float, Field(ge=0, lt=1e15)]] = {}
+    ticket: bool = Field(default=False, description="The slot is kept for one request, until this report is settled")
+
+
+class DoneBody(Ending):
+    output: Value
+    files: Files = Field(default={}, max_length=MAX_FILES_PER_STEP)
+    summary: str | None = Field(default=None, max_length=MAX_SUMMARY_CHARS)
+
+
+class Done(FromOwner):
+    kind: Literal["step.done"]
+    body: DoneBody
+
+
+# transient, timeout and crashed use up an attempt and are retried; stopped (by a revoke or a shutdown) costs none.
+FailureReason = Literal["error", "transient", "timeout", "crashed", "stopped"]
+
+
+class FailedBody(Ending):
+    reason: FailureReason
+    error: str = Field(max_length=MAX_ERROR_CHARS)
+
+
+class Failed(FromOwner):
+    kind: Literal["step.failed"]
+    body: FailedBody
+
+
+class HandoffBody(Ending):
+    agent: Id
+    input: Value | None = Field(default=None, description="Default: the step's input")
+
+
+class Handoff(FromOwner):
+    kind: Literal["step.handoff"]
+    body: HandoffBody
+
+
+Order = Request | Grant | Revoke | Settled | CallResult
+Report = Accept | Reject | Started | CallRequest | Done | Failed | Handoff
+Envelope = Annotated[Order | Report, Field(discriminator="kind")]

@@ -1,0 +1,28 @@
+"""Every bound in one place."""
+
+MAX_INLINE_BYTES = 64 * 1024
+MAX_VALUE_BYTES = 1024**3
+MAX_VALUE_DEPTH = 100
+MAX_ERROR_CHARS = 4_000
+MAX_SUMMARY_CHARS = 2_000
+MAX_FILES_PER_STEP = 1_000
+MAX_BUNDLE_BYTES = 1024**2  # a bundle is cut here; one envelope may be larger
+MAX_MESSAGE_BYTES = 15 * 1024**2  # under RabbitMQ 4's default of 16 MiB
+
+MAX_PLAN_BYTES = 8 * 1024**2
+MAX_PLAN_STEPS = 20_000
+MAX_ITEMS = 1_000_000
+PAGE_STEPS = 1_000  # steps that one transaction creates, joins or cancels for one parent
+
+MAILBOX_WINDOW = 64  # unclaimed requests for one agent; the rest wait in the ledger
+MAX_MAILBOX_LENGTH = 10_000
+MAX_DELIVERIES = 20
+MAX_REJECTIONS = 6
+MAX_HANDOFFS = 8
+MAX_DELEGATION_DEPTH = 8
+MAX_TASKS_PER_DELEGATION = 100
+MAX_DELEGATED_STEPS = 10_000  # in one run
+
+STEP_TIMEOUT_SECONDS = 6 * 3600.0
+PERSON_TIMEOUT_SECONDS = 7 * 86400.0
+MAX_RETRY_DELAY_SECONDS = 300.0
