@@ -1,0 +1,57 @@
+"""Fixtures for the whole suite. Each server starts at its first use, once in each pytest process."""
+
+import os
+
+import pytest
+
+from tests.servers import Postgres, RabbitMQ, Redis
+from tests.servers.environment import is_private
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_private_variables():
+    """Session-wide, so that fixtures of every scope are covered."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in filter(is_private, list(os.environ)):
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def rabbitmq():
+    with RabbitMQ() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    with Redis() as server:
+        yield server
+
+
+# These call `start`, which does nothing to a running server, so that a test which fails with one down fails alone.
+
+
+@pytest.fixture
+def database_url(postgres):
+    url = postgres.start().new_database()
+    yield url
+    postgres.start().drop_database(url)
+
+
+@pytest.fixture
+def broker_url(rabbitmq):
+    url = rabbitmq.start().new_vhost()
+    yield url
+    rabbitmq.start().delete_vhost(url)
+
+
+@pytest.fixture
+def redis_url(redis_server):
+    return redis_server.start().new_database()
