@@ -6,16 +6,26 @@ MAX_VALUE_DEPTH = 100
 MAX_ERROR_CHARS = 4_000
 MAX_SUMMARY_CHARS = 2_000
 MAX_FILES_PER_STEP = 1_000
+MAX_FINDINGS = 20
 MAX_BUNDLE_BYTES = 1024**2  # a bundle is cut here; one envelope may be larger
 MAX_MESSAGE_BYTES = 15 * 1024**2  # under RabbitMQ 4's default of 16 MiB
 
 MAX_PLAN_BYTES = 8 * 1024**2
 MAX_PLAN_STEPS = 20_000
+MAX_PLAN_VALUES = 1_000_000  # keys and values, with aliases expanded
+MAX_PROBLEMS = 50  # reported for one plan or team
+MAX_FINDINGS = 20  # reported by one schema check
+MAX_EXPRESSION_CHARS = 4_000
+MAX_EXPRESSION_DEPTH = 20
+MAX_TEMPLATE_STATEMENTS = 1_000  # in one string
+MAX_TEMPLATE_FUEL = 2_000_000  # minijinja's instructions, for one rendering
+MAX_TEMPLATE_BYTES = 128 * 1024**2  # what one rendering may compute on and write
 MAX_ITEMS = 1_000_000
 PAGE_STEPS = 1_000  # steps that one transaction creates, joins or cancels for one parent
 
 MAILBOX_WINDOW = 64  # unclaimed requests for one agent; the rest wait in the ledger
 MAX_MAILBOX_LENGTH = 10_000
+MAX_QUEUE_BYTES = 512 * 1024**2
 MAX_DELIVERIES = 20
 REDELIVERY_PAUSE_SECONDS = 0.25  # before a message whose handler raised comes again
 MAX_OVERLAPPING_HANDLERS = 256  # for one reader of one queue

@@ -1,0 +1,243 @@
+"""Runs templates. Look-ups, comparisons and text are done here, where minijinja would let a mistake pass."""
+
+import json
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import from_json
+
+from waybill.contracts.errors import StepError, nearest
+from waybill.contracts.limits import MAX_TEMPLATE_BYTES, MAX_TEMPLATE_FUEL
+from waybill.core.encoding import encode, shorten
+
+if TYPE_CHECKING:
+    from minijinja import Environment
+
+Keys = tuple[str | int, ...]
+
+_BYTES_PER_VALUE = 32
+_TOO_MUCH = "it takes more work or memory than a template may; let an agent compute it"
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+class TemplateError(StepError):
+    """`where` is the place of the faulty string inside the template's value."""
+
+    where: Keys = ()
+
+
+def fault(tag: str, cause: object) -> TemplateError:
+    return TemplateError(f"{shorten(' '.join(tag.split()), 200)}: {shorten(str(cause), 600)}")
+
+
+def describe(value: Any) -> str:
+    """A value, as a message names it."""
+    if isinstance(value, str):
+        return f"the text {shorten(value, 60)!r}"
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    if isinstance(value, int | float):
+        return f"the number {value}"
+    return "a map" if isinstance(value, Mapping) else "a list"
+
+
+class Missing(Exception):
+    """A key that is not there. The message waits until it is needed, since `default` discards most of them."""
+
+    def __str__(self) -> str:
+        name, keys, holder, key = self.args
+        for passed in keys:
+            name += f".{passed}" if isinstance(passed, str) else f"[{passed}]"
+        name = name.lstrip(".")
+        if isinstance(holder, Mapping):
+            hint = nearest(str(key)[:200], [str(known)[:200] for known, _ in zip(holder, range(2_000), strict=False)])
+            return f"{name} has no key {key!r}{hint}" if name else f"unknown name {key!r}{hint}"
+        if isinstance(holder, list | tuple) and isinstance(key, int):
+            return f"{name} has {len(holder)} items, so none at [{key}]"
+        return f"{name} is {describe(holder)}, which has no key {key!r}"
+
+
+def look_up(name: str, value: Any, keys: Sequence[Any]) -> Any:
+    for depth, key in enumerate(keys):
+        try:
+            value = value[key]
+        except (LookupError, TypeError):
+            raise Missing(name, keys[:depth], value, key) from None
+    return value
+
+
+class Rendering:
+    """One rendering and its allowance. The code that template_syntax writes knows it as `w`."""
+
+    absent = object()
+
+    def __init__(self, context: Mapping[str, Any]) -> None:
+        self.context = context
+        self.written: dict[int, list[Any]] = {}
+        self._bytes_left = MAX_TEMPLATE_BYTES
+        self._tag = 0
+
+    def run(self, program: str, tags: Sequence[str]) -> None:
+        import minijinja
+
+        try:
+            _environment().render_str(program, w=self)
+        except minijinja.TemplateError as error:
+            cause = _TOO_MUCH if error.kind == "OutOfFuel" else error.detail or error.message.partition(" (in <")[0]
+            raise fault(tags[self._tag], cause) from None
+        except (Missing, StepError, TypeError, ValueError, AttributeError, RecursionError) as error:
+            raise fault(tags[self._tag], error) from None
+
+    def enter(self, tag: int) -> None:
+        self._tag = tag
+
+    def write(self, slot: int, value: Any) -> None:
+        self.written.setdefault(slot, []).append(self.text(value))
+
+    def give(self, slot: int, value: Any) -> None:
+        self.written[slot] = [value if isinstance(value, str) else from_json(encode(self.weigh(value)))]
+
+    def get(self, name: str, value: Any, *keys: Any) -> Any:
+        if value is self.absent:
+            raise StepError(f"{name} has no value")
+        value = look_up(name, value, keys)
+        return self.weigh(value) if isinstance(value, str) else value  # text is copied into minijinja
+
+    def find(self, name: str, value: Any, *keys: Any) -> Any:
+        try:
+            return value if value is self.absent else self.get(name, value, *keys)
+        except Missing:
+            return self.absent
+
+    def found(self, value: Any) -> bool:
+        return value is not self.absent
+
+    def plucked(self, items: Any, attribute: Any, default: Any = absent) -> list[Any]:
+        keys = [int(key) if key.isdecimal() else key for key in str(attribute).split(".")]
+        if not isinstance(items, list | tuple):
+            raise StepError(f"{attribute!r} is read from each item of a list, but this is {describe(items)}")
+        self._spend(len(items) * _BYTES_PER_VALUE)
+        values = []
+        for index, item in enumerate(items):
+            try:
+                values.append(look_up(f"the list's item {index}", item, keys))
+            except Missing:
+                if default is self.absent:
+                    raise
+                values.append(self.weigh(default))
+        return values
+
+    def each_with(self, items: Any, attribute: Any) -> Any:
+        self.plucked(items, attribute)
+        return items
+
+    def having(self, items: Any, attribute: Any, wanted: bool) -> list[Any]:
+        lacking = object()
+        values = self.plucked(items, attribute, lacking)
+        return [item for item, value in zip(items, values, strict=True) if (value is not lacking) == wanted]
+
+    def all_found(self, values: list[Any]) -> list[Any]:
+        return [
+            self.get(f"the list's item {index} is empty, so the filter", value) for index, value in enumerate(values)
+        ]
+
+    def holds(self, member: Any, container: Any) -> bool:
+        if isinstance(container, list | tuple):
+            self._spend(len(container))
+        try:
+            return member in container
+        except TypeError:
+            raise StepError(f"cannot look for {describe(member)} in {describe(container)}") from None
+
+    def ordered(self, *chain: Any) -> bool:
+        for left, sign, right in zip(chain[::2], chain[1::2], chain[2::2], strict=False):
+            try:
+                if not _ORDERS[sign](left, right):
+                    return False
+            except TypeError:
+                hint = "; '| int' or '| float' makes a number of text" if str in (type(left), type(right)) else ""
+                raise StepError(f"cannot compare {describe(left)} with {describe(right)}{hint}") from None
+        return True
+
+    def looped(self, items: Any) -> Any:
+        if not isinstance(items, list | tuple | dict):
+            raise StepError(f"a loop takes a list or a map, not {describe(items)}")
+        return items
+
+    def factor(self, value: Any) -> Any:
+        """A repeated list costs no fuel until it is written out, and then no limit stops it."""
+        if isinstance(value, list | tuple):
+            raise StepError("'*' takes numbers and text, not a list")
+        return value
+
+    def text(self, value: Any) -> str:
+        self.weigh(value)
+        return value if isinstance(value, str) else self.tojson(value)
+
+    def tojson(self, value: Any, indent: int | None = None) -> str:
+        if indent is not None and not 0 <= indent <= 8:
+            raise StepError(f"tojson indents by 0 to 8 spaces, not {indent}")
+        return json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent)
+
+    def weigh(self, value: Any) -> Any:
+        """Charges for the value as written out, however many of its parts are shared in memory."""
+        pending = [value]
+        while pending:
+            part = pending.pop()
+            if isinstance(part, str):
+                self._spend(len(part))
+            elif isinstance(part, list | tuple | dict):
+                self._spend(len(part) * _BYTES_PER_VALUE)
+                pending.extend(part)
+                if isinstance(part, dict):
+                    pending.extend(part.values())
+        return value
+
+    def _spend(self, size_bytes: int) -> None:
+        self._bytes_left -= size_bytes
+        if self._bytes_left < 0:
+            raise StepError(_TOO_MUCH)
+
+
+def syntax_fault(program: str) -> str | None:
+    import minijinja
+
+    try:
+        _environment().add_template("trial", program)
+    except minijinja.TemplateError as error:
+        return error.detail or error.message.partition(" (in ")[0]
+    return None
+
+
+def _default(rendering: Rendering, value: Any, default_value: Any = "", boolean: bool = False) -> Any:
+    return rendering.weigh(default_value) if value is rendering.absent or (boolean and not value) else value
+
+
+def _join(rendering: Rendering, items: Any, d: str = "", attribute: Any = None) -> str:
+    if not isinstance(items, list | tuple | dict):
+        raise StepError(f"join takes a list, not {describe(items)}")
+    if attribute is not None:
+        items = rendering.plucked(items, attribute)
+    rendering.weigh([d] * len(items))
+    return str(d).join(map(rendering.text, items))
+
+
+def _tojson(rendering: Rendering, value: Any, indent: int | None = None) -> str:
+    return rendering.tojson(rendering.weigh(value), indent)
+
+
+@cache
+def _environment() -> "Environment":
+    import minijinja
+
+    def bound(function: Callable[..., Any]) -> Any:
+        return minijinja.pass_state(lambda state, *args, **named: function(state.lookup("w"), *args, **named))
+
+    filters: dict[str, Callable[..., Any]]
+    filters = {"default": _default, "join": _join, "string": Rendering.text, "tojson": _tojson}
+    environment = minijinja.Environment(fuel=MAX_TEMPLATE_FUEL, undefined_behavior="strict", debug=False)
+    for name, function in filters.items():
+        environment.add_filter(name, bound(function))
+    return environment

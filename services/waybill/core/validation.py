@@ -1,0 +1,80 @@
+"""Whether a plan suits the team and the inputs that a run is given."""
+
+from collections.abc import Mapping
+
+from pydantic import JsonValue
+from pydantic_core import from_json
+
+from waybill.contracts.errors import Invalid, Problem, StepError
+from waybill.contracts.plan import InputSpec, Plan
+from waybill.contracts.team import BUILT_IN_AGENTS, COMMANDER, USER, Team
+from waybill.core.encoding import encode, shorten
+from waybill.core.graph import Graph
+from waybill.core.problems import Problems
+from waybill.core.step_rules import input_misfit
+
+_SPELLING = {
+    "number": "a number such as 3, -0.5 or 1e6, with no separators or leading zeros",
+    "boolean": "true or false",
+    "json": 'JSON, such as ["a", 1] or "text" with its quotes',
+}
+
+
+def check_team(graph: Graph, team: Team) -> None:
+    capabilities: dict[str, list[str]] = {USER: [], COMMANDER: []}
+    capabilities |= {name: agent.capabilities for name, agent in team.agents.items()}
+    problems = Problems()
+    for node in graph.nodes.values():
+        spec = node.spec
+        checkers = [((*node.path, "accept", index), check.agent) for index, check in enumerate(spec.accept)]
+        for at, agent in [(node.path, spec.agent), *checkers]:
+            if agent is None or agent in capabilities:
+                continue
+            reserved = f"the built-in agent {agent!r} is not available in this version"
+            problems.add(
+                (*at, "agent"), reserved if agent in BUILT_IN_AGENTS else problems.unknown("agent", agent, capabilities)
+            )
+        for index, capability in enumerate(spec.requires):
+            if spec.agent in capabilities and capability not in (held := capabilities[spec.agent]):
+                problems.add(
+                    (*node.path, "requires", index),
+                    f"agent {spec.agent!r} lacks the capability {capability!r}; it has {', '.join(held) or 'none'}",
+                )
+    problems.raise_any()
+
+
+def bind_inputs(plan: Plan, given: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+    """Every input of the plan, in the order of their names."""
+    problems = Problems()
+    for name in given:
+        if name not in plan.inputs:
+            hint = "" if plan.inputs else "; the plan takes none"
+            problems.add(("inputs",), problems.unknown("input", name, plan.inputs) + hint)
+    bound = {}
+    for name, spec in sorted(plan.inputs.items()):
+        bound[name] = given.get(name, spec.default)
+        if name not in given and "default" not in spec.model_fields_set:
+            about = f" ({shorten(spec.description, 200)})" if spec.description else ""
+            problems.add(("inputs", name), f"this input{about} has no default; give it, as with --input {name}=…")
+        elif misfit := input_misfit(spec, bound[name]):
+            problems.add(("inputs", name), misfit)
+    problems.raise_any()
+    return bound
+
+
+def parse_input(name: str, spec: InputSpec, text: str) -> JsonValue:
+    """The value of `--input NAME=TEXT`. A file is not parsed but uploaded."""
+    value: JsonValue = text
+    if spec.type in _SPELLING:
+        try:
+            value = from_json(text.lower() if spec.type == "boolean" else text, allow_inf_nan=False)
+            encode(value)
+            cause = "" if input_misfit(spec, value) else None
+        except (ValueError, TypeError, StepError) as error:
+            cause = f" ({error})" if spec.type == "json" else ""
+        if cause is not None:
+            message = f"it takes {_SPELLING[spec.type]}, not {shorten(text, 60)!r}{cause}"
+            raise Invalid([Problem(("inputs", name), message)])
+    elif misfit := input_misfit(spec, value):
+        raise Invalid([Problem(("inputs", name), misfit)])
+    return value
