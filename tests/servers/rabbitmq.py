@@ -22,6 +22,8 @@ USUAL_WATERMARK = "0.4"
 
 
 class RabbitMQ(Server):
+    """A quorum queue declared in the last second before `kill` can come back listed but never running."""
+
     package = Package("rabbitmq-server", "rabbitmq-server>=4,<5", ("usr/lib/rabbitmq/bin",), "lib/rabbitmq/sbin")
 
     def __init__(self, consumer_timeout_seconds: float | None = None) -> None:

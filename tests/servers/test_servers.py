@@ -50,22 +50,25 @@ def test_redis_keeps_its_data_until_wiped():
         assert client.get("key") is None
 
 
-async def test_rabbitmq_keeps_a_message_through_a_crash_and_times_out_its_consumer():
+async def test_rabbitmq_times_out_a_consumer_and_keeps_its_message_through_a_crash():
     with RabbitMQ(consumer_timeout_seconds=1) as server:
         url = server.new_vhost()
         async with await aio_pika.connect(url) as connection:
             channel = await connection.channel()
-            await channel.declare_queue("mail", durable=True, arguments=QUORUM)
+            queue = await channel.declare_queue("mail", durable=True, arguments=QUORUM)
             await channel.default_exchange.publish(aio_pika.Message(b"kept"), "mail")
+            ended = asyncio.Event()
+            # From 4.3 the timeout cancels the consumer; before, it closes the channel.
+            channel.close_callbacks.add(lambda *_: ended.set())
+            (await channel.get_underlay_channel()).on_consumer_cancel_callbacks.add(lambda *_: ended.set())
+            await queue.consume(asyncio.Queue().put)
+            await asyncio.wait_for(ended.wait(), 30)
         server.kill()
         server.start()
         async with await aio_pika.connect(url) as connection:
-            channel = await connection.channel()
-            received, closed = asyncio.Queue(), asyncio.Queue()
-            channel.close_callbacks.add(lambda _, error: closed.put_nowait(error))
-            await (await channel.get_queue("mail")).consume(received.put)
+            received = asyncio.Queue()
+            await (await (await connection.channel()).get_queue("mail")).consume(received.put)
             assert (await received.get()).body == b"kept"
-            assert "timed out" in str(await asyncio.wait_for(closed.get(), 30))
 
 
 async def publish_twice(channel):
