@@ -38,7 +38,7 @@ class Broker(Protocol):
         """Read reports, dead letters, heartbeats or a worker's queue until cancelled, through any outage.
 
         Handlers start in the order of delivery and may overlap. A message is acknowledged after its handler returns;
-        if that raises, it comes again.
+        if that raises, a report or dead letter comes again. Heartbeats and a worker's messages come at most once.
         """
 
     async def take(self, mailbox: str, slots: Slots, handle: Callable[[Delivery], bool]) -> None:

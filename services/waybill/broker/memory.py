@@ -4,15 +4,12 @@ import asyncio
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
 
-import structlog
-
 from waybill.broker.addresses import is_transient
 from waybill.broker.base import Delivery, Slots
+from waybill.broker.handlers import handled, taken
 from waybill.contracts import limits
 from waybill.contracts.errors import Unavailable
 from waybill.contracts.topology import DEAD_LETTERS, Speaker
-
-log = structlog.get_logger()
 
 _OURSELVES = Speaker()
 
@@ -88,16 +85,11 @@ class MemoryBroker:
 
     async def _deliver(self, address: str, handle: Callable[[Delivery], Awaitable[None]], delivery: Delivery) -> None:
         failures = 0
-        while True:
-            try:
-                return await handle(delivery)
-            except Exception:
-                log.exception("a message's handler failed", address=address)
-            if is_transient(address):
-                return None
+        while not await handled(handle, delivery) and not is_transient(address):
             failures += 1
             if failures > limits.MAX_DELIVERIES and address != DEAD_LETTERS:
-                return self._bury(delivery, "delivery_limit")
+                self._bury(delivery, "delivery_limit")
+                return
             await asyncio.sleep(limits.REDELIVERY_PAUSE_SECONDS)
 
     async def take(self, mailbox: str, slots: Slots, handle: Callable[[Delivery], bool]) -> None:
@@ -108,12 +100,7 @@ class MemoryBroker:
                 await slots.wait_for_free()
                 continue
             delivery = queue.waiting.popleft()
-            try:
-                taken = handle(delivery)
-            except Exception:
-                log.exception("a message's handler failed", address=mailbox)
-                taken = False
-            if not taken:
+            if not taken(handle, delivery):
                 self._bury(delivery, "rejected")
 
     def _bury(self, delivery: Delivery, reason: str) -> None:

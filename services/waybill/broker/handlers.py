@@ -1,0 +1,26 @@
+"""Calling a reader's handler, on either back end: its failure is logged and never ends the reading."""
+
+from collections.abc import Awaitable, Callable
+
+import structlog
+
+from waybill.broker.base import Delivery
+
+log = structlog.get_logger()
+
+
+async def handled(handle: Callable[[Delivery], Awaitable[None]], delivery: Delivery) -> bool:
+    try:
+        await handle(delivery)
+    except Exception:
+        log.exception("a message's handler failed", address=delivery.address)
+        return False
+    return True
+
+
+def taken(handle: Callable[[Delivery], bool], delivery: Delivery) -> bool:
+    try:
+        return handle(delivery)
+    except Exception:
+        log.exception("a request's handler failed", address=delivery.address)
+        return False

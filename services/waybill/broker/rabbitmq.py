@@ -1,0 +1,134 @@
+"""The fleet's broker, on RabbitMQ 3.10 and later."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+from aiormq import Channel
+
+from waybill.broker.addresses import is_transient
+from waybill.broker.base import Delivery, Slots
+from waybill.broker.declarations import declare_durable, declare_exchange, declare_readable
+from waybill.broker.endpoint import Endpoint
+from waybill.broker.faults import Troubles, failing_as_unavailable, until_available
+from waybill.broker.handlers import handled
+from waybill.broker.intake import Intake
+from waybill.broker.link import Link
+from waybill.broker.publisher import Publisher
+from waybill.broker.subscription import Subscription
+from waybill.broker.topology import Speakers
+from waybill.contracts import limits
+from waybill.contracts.errors import Unavailable
+from waybill.contracts.topology import DEAD_LETTERS, HEARTBEATS, REPORTS
+
+
+class RabbitBroker:
+    def __init__(self, url: str) -> None:
+        endpoint = Endpoint(url)
+        self._speakers = Speakers(endpoint.vhost, endpoint.login)
+        self._troubles = Troubles(str(endpoint))
+        self._publisher = Publisher(Link(endpoint, "publishing", self._troubles), endpoint.login, self._troubles)
+        self._reading = Link(endpoint, "reading", self._troubles)
+        # A message whose properties the client cannot parse breaks its connection, and ends among the dead letters.
+        self._reading_dead = Link(endpoint, "reading dead letters", self._troubles)
+        self._attached: dict[Subscription, tuple[str, str]] = {}  # the address and the queue of each `consume`
+        # It logs each failed try, with a traceback; Troubles logs the cause once.
+        logging.getLogger("aiormq").setLevel(logging.CRITICAL)
+
+    async def declare(self, *mailboxes: str) -> None:
+        async with self._declaring("declare the queues") as channel:
+            for address in (DEAD_LETTERS, REPORTS, *mailboxes):
+                await declare_durable(channel, address)
+            listeners = [queue for address, queue in self._attached.values() if address == HEARTBEATS]
+            await declare_exchange(channel, HEARTBEATS, *listeners)
+
+    async def depth(self, mailbox: str) -> int:
+        async with self._declaring(f"declare {mailbox}") as channel:
+            return await declare_durable(channel, mailbox)
+
+    @asynccontextmanager
+    async def _declaring(self, doing: str) -> AsyncIterator[Channel]:
+        with failing_as_unavailable(doing):
+            async with self._reading.channel() as channel:
+                yield channel
+
+    async def publish(self, address: str, body: bytes) -> None:
+        await self._publisher.publish(address, body)
+
+    async def consume(self, address: str, handle: Callable[[Delivery], Awaitable[None]]) -> None:
+        # Handlers are not the channel's tasks, which would be cancelled in mid-commit when a connection is lost.
+        async with asyncio.TaskGroup() as handlers:
+            await until_available()(self._consume_once, address, handle, handlers)
+
+    async def _consume_once(
+        self, address: str, handle: Callable[[Delivery], Awaitable[None]], handlers: asyncio.TaskGroup
+    ) -> None:
+        transient = is_transient(address)
+        running: set[asyncio.Task[object]] = set()
+
+        async def arrive(delivery: Delivery, tag: int) -> None:
+            if not transient:
+                handlers.create_task(_handle_and_settle(subscription.channel, handle, delivery, tag))
+            elif len(running) < limits.MAX_MAILBOX_LENGTH:  # no prefetch bounds these
+                task = handlers.create_task(handled(handle, delivery))
+                running.add(task)
+                task.add_done_callback(running.discard)
+
+        async with self._subscribe(address) as subscription:
+            queue = await declare_readable(subscription.channel, address)
+            await subscription.start(queue, arrive, None if transient else limits.MAX_OVERLAPPING_HANDLERS)
+            self._troubles.clear(address)
+            self._attached[subscription] = address, queue
+            await subscription.wait()
+
+    async def take(self, mailbox: str, slots: Slots, handle: Callable[[Delivery], bool]) -> None:
+        while True:
+            await until_available()(self._take_once, mailbox, slots, handle)
+
+    async def _take_once(self, mailbox: str, slots: Slots, handle: Callable[[Delivery], bool]) -> None:
+        # A new channel each time: closing it returns a delivery that crossed the cancel, which aiormq would drop.
+        async with self._subscribe(mailbox) as subscription:
+            while slots.free() <= 0:
+                await slots.wait_for_free()
+            intake = Intake(subscription, slots, handle)
+            await subscription.start(mailbox, intake.arrive, intake.window)
+            self._troubles.clear(mailbox)
+            await intake.finish()
+
+    @asynccontextmanager
+    async def _subscribe(self, address: str) -> AsyncIterator[Subscription]:
+        link = self._reading_dead if address == DEAD_LETTERS else self._reading
+        try:
+            with failing_as_unavailable(f"read {address}"):
+                async with link.channel() as channel:
+                    subscription = Subscription(channel, address, self._speakers)
+                    try:
+                        yield subscription
+                    finally:
+                        subscription.leave()
+                        self._attached.pop(subscription, None)
+        except Unavailable as error:
+            if link.connected:
+                self._troubles.report(address, f"cannot read {address}", error)
+            raise
+
+    def consuming(self, address: str) -> bool:
+        return any(attached == address for attached, _ in self._attached.values())
+
+    async def close(self) -> None:
+        await asyncio.gather(self._publisher.close(), self._reading.close(), self._reading_dead.close())
+
+
+async def _handle_and_settle(
+    channel: Channel, handle: Callable[[Delivery], Awaitable[None]], delivery: Delivery, tag: int
+) -> None:
+    done = await handled(handle, delivery)
+    if not done:
+        await asyncio.sleep(limits.REDELIVERY_PAUSE_SECONDS)
+    # If the channel is gone, so is its hold on the message, which comes again.
+    with suppress(Unavailable), failing_as_unavailable("settle a message"):
+        if done:
+            await channel.basic_ack(tag, wait=False)
+        else:
+            await channel.basic_reject(tag, requeue=True, wait=False)  # unlike a nack, it counts on every version
