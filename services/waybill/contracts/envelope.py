@@ -48,6 +48,7 @@ class RequestBody(Message):
     revision: str = Field(description="The agent definition that the orchestrator expects")
     attempt: int
     timeout_seconds: float
+    lease_seconds: float = Field(gt=0, description="The worker beats five times in this period")
     requires: list[str] = []
     files: Files = {}
     purpose: Literal["work", "check"] = "work"

@@ -20,5 +20,5 @@ class Heartbeat(Message):
     project: QueueName
     worker: WorkerId
     count: Count = Field(description="Rises with each beat, so that no two clocks are ever compared")
-    agents: dict[QueueName, str] = Field(default={}, description="The revision of each agent that it serves")
+    agents: dict[QueueName, list[str]] = Field(default={}, description="The revisions of each agent that it serves")
     attempts: dict[Count, Held] = Field(default={}, description="By dispatch number")

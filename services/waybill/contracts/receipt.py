@@ -29,6 +29,12 @@ class RunState(StrEnum):
     CANCELLED = "CANCELLED"
 
 
+class Finding(TypedDict):
+    problem: str
+    evidence: str | None
+    blocking: bool
+
+
 class Evidence(TypedDict):
     """One check's verdict on the output and files whose hash is `subject`."""
 
@@ -36,7 +42,7 @@ class Evidence(TypedDict):
     by: str
     subject: str
     passed: bool
-    findings: list[str]
+    findings: list[Finding]
 
 
 class Receipt(BaseModel):

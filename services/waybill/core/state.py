@@ -13,6 +13,8 @@ Role = Literal["run", "step", "item", "check", "decision", "delegate", "compensa
 # Where a step is on its way to a worker: in the ledger's backlog, in a mailbox, or with an owner.
 Lane = Literal["queued", "mailed", "owned"]
 
+SHARED = "shared:"  # starts the journal key of an effect that holds across runs
+
 
 def task_id(run_id: str, step_id: str = "") -> str:
     return f"{run_id}/{step_id}"
@@ -40,6 +42,7 @@ class Run:
     moving: int = 0  # steps that need nobody's answer to go on
     asking: int = 0  # steps that wait for a person
     delegated: int = 0
+    compensations: int = 0
 
     @property
     def state(self) -> RunState:
@@ -60,6 +63,8 @@ class Step:
     wake_at: float | None = None  # its timer
     reason: str | None = None  # why it waits or was skipped
     question: Question | None = None
+    computing: str | None = None  # what is being worked out for it, outside any transaction
+    awaits: str | None = None  # the check, decision or compensation whose end it has yet to act on
     stopping: State | None = None  # how it ends once its children have
 
     inputs: dict[str, Value] = field(default_factory=dict)  # the run's
@@ -81,6 +86,7 @@ class Step:
     rank: int = 0  # its place in the backlog
     dispatch: int = 0
     revision: str | None = None
+    timeout_seconds: float = 0.0
     owner: str | None = None  # the worker of the open or last attempt
     epoch: int = 0
     granted_on: str | None = None  # the accept or ticket that the grant names
@@ -90,8 +96,11 @@ class Step:
     rejections: int = 0
     bounces: int = 0
     handoffs: int = 0
-    ended_epochs: list[int] = field(default_factory=list)  # attempts that are known to have stopped
-    unknown_effect: str | None = None
+    unsafe: bool = False  # not safe to repeat
+    unheard: dict[str, str] = field(default_factory=dict)  # closed attempts that may still run: epoch to actor
+    open_effects: list[str] = field(default_factory=list)  # journal keys with an intent and no result
+    effect: str | None = None  # the journal key that a decision or compensation is about
+    effect_stamp: int = 0
 
     open_children: int = 0
     helpers: int = 0  # children added while running: checks, decisions, delegations, compensations
@@ -101,13 +110,19 @@ class Step:
     parts: list[Value] = field(default_factory=list)  # the outputs of the pages joined so far
     unverified_items: int = 0
     stopped: int = 0  # children told to stop so far
+    compensated: int = 0
 
     @property
     def task_id(self) -> str:
         return f"{self.run_id}/{self.id}"
 
     def helper_id(self, number: int) -> str:
-        return f"{self.id}~{number}"
+        return f"{self.id}:{number}"
+
+    @property
+    def actor(self) -> str:
+        """Its owner, as receipts name it."""
+        return f"{self.agent}@{self.owner}"
 
 
 @dataclass(slots=True)
@@ -115,7 +130,7 @@ class CallRecord:
     """A line of a run's journal."""
 
     run_id: str
-    key: str  # `effect:KEY`, `shared:KEY`, `checkpoint:STEP:KEY` or `delegate:STEP:KEY`
+    key: str  # `effect:KEY`, `shared:KEY`, `undo:NUMBER`, `checkpoint:STEP/KEY` or `delegate:STEP/KEY`
     state: Literal["intended", "unknown", "absent", "done", "undone"] = "done"
     step_id: str = ""
     epoch: int = 0
@@ -125,3 +140,8 @@ class CallRecord:
     idempotent: bool = False
     compensation: dict[str, Any] | None = None
     children: list[str] = field(default_factory=list)
+    undoes: str | None = None
+
+    @property
+    def shared(self) -> bool:
+        return self.key.startswith(SHARED)

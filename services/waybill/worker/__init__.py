@@ -1,0 +1,1 @@
+"""The service that runs agents. It holds no database login."""

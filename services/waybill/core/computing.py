@@ -1,0 +1,56 @@
+"""Work on values happens in the transaction while they are small, and outside it once one is not."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from pydantic_core import from_json
+
+from waybill.contracts.errors import StepError
+from waybill.contracts.limits import MAX_INLINE_BYTES
+from waybill.contracts.values import Value, Values
+from waybill.core.encoding import encode
+from waybill.core.state import Step
+from waybill.core.turn import Computation, Turn
+
+T = TypeVar("T")
+
+REDO_SECONDS = 10.0  # if the orchestrator that took a computation dies, the step's timer starts it again
+
+
+class Deferred(Exception):
+    """The step goes on when its `Computed` event arrives."""
+
+
+class _TooLarge(Exception):
+    pass
+
+
+class _InlineValues:
+    def load(self, value: Value) -> Any:
+        if "data" not in value:
+            raise _TooLarge
+        return value["data"]  # type: ignore[typeddict-item]
+
+    def keep(self, data: Any, *, by_reference: bool = False) -> Value:
+        if by_reference or len(encoded := encode(data)) > MAX_INLINE_BYTES:
+            raise _TooLarge
+        return {"data": from_json(encoded)}
+
+
+_INLINE = _InlineValues()
+
+
+def compute(turn: Turn, step: Step, stage: str, work: Callable[[Values], T]) -> T:
+    """The result of `work`, which must read nothing that can change. Raises Deferred, or its StepError."""
+    label = f"{stage} {step.dispatch}"
+    if (step.task_id, label) in turn.results:
+        result = turn.results.pop((step.task_id, label))
+        if isinstance(result, StepError):
+            raise result
+        return cast(T, result)
+    try:
+        return work(_INLINE)
+    except _TooLarge:
+        turn.computations.append(Computation(step.task_id, label, work))
+        turn.record(step, "computing", computing=label, wake_at=turn.now + REDO_SECONDS)
+        raise Deferred from None

@@ -1,0 +1,77 @@
+"""How a step closes, and what that sets going."""
+
+from typing import Any
+
+from waybill.contracts.envelope import ORCHESTRATOR
+from waybill.contracts.limits import MAX_ERROR_CHARS
+from waybill.contracts.receipt import State
+from waybill.core import mail, policy
+from waybill.core.encoding import shorten
+from waybill.core.scope import member_id
+from waybill.core.state import Step
+from waybill.core.turn import Turn
+
+_WAITS = ("lane", "wake_at", "question", "computing", "awaits", "reason", "stopping")
+
+
+def clear_waits(step: Step) -> dict[str, Any]:
+    return {name: None for name in _WAITS if getattr(step, name) is not None}
+
+
+def done(turn: Turn, step: Step, *, by: str = ORCHESTRATOR, facts: dict[str, Any] | None = None, **result: Any) -> None:
+    if step.error is not None:
+        result["error"] = None
+    if policy.is_planned(step) and turn.state.node(step).spec.accept:
+        turn.record(step, "done", State.DONE, by=by, facts=facts, **clear_waits(step), **result)
+        turn.advance(step)
+    else:
+        close(turn, step, State.DONE, by=by, facts=facts, **result)
+
+
+def close(turn: Turn, step: Step, to: State, **changes: Any) -> None:
+    turn.record(step, to.lower(), to, closed=True, **clear_waits(step) | changes)
+    if step.parent is None:
+        return
+    parent = turn.state.step(step.run_id, step.parent)
+    if to == State.FAILED and policy.is_planned(step):
+        abort(
+            turn, parent, step.error if step.agent is None and step.stopped else f"step {step.id} failed: {step.error}"
+        )
+    elif step.role == "step" and to != State.CANCELLED:
+        turn.then(_release, step, [member_id(parent, name) for name in turn.state.node(step).successors])
+    if not parent.open_children:
+        turn.advance(parent)
+
+
+def _release(turn: Turn, finished: Step, successors: list[str]) -> None:
+    for step in turn.state.several(finished.run_id, successors):
+        if not step.closed:
+            turn.record(step, "released", facts={"by": finished.id}, waiting_on=step.waiting_on - 1)
+            turn.advance(step)
+
+
+def abort(turn: Turn, step: Step, error: str | None) -> None:
+    """The step and all that hold it will fail; their other children are cancelled."""
+    for holder in turn.state.lineage(step):
+        if holder.stopping is None:
+            stop(turn, holder, State.FAILED, error=shorten(error or "", MAX_ERROR_CHARS))
+
+
+def stop(turn: Turn, step: Step, to: State, **changes: Any) -> None:
+    """End the step as `to`: now, or once its children have stopped."""
+    if step.lane == "owned":
+        take_back(turn, step, "revoked")
+    if step.open_children or step.role == "run":
+        waits = clear_waits(step) | {"stopping": to, "stopped": 0}
+        turn.record(step, "stopping", **waits | changes)
+        turn.advance(step)
+    else:
+        changes.pop("by", None)
+        close(turn, step, to, **changes)
+
+
+def take_back(turn: Turn, step: Step, kind: str, **changes: Any) -> None:
+    """Close the open attempt over its owner's head. Whatever that sends from now on is a late fact."""
+    assert step.owner is not None
+    mail.revoke(turn, step.task_id, step.dispatch, step.agent, step.owner)
+    turn.record(step, kind, lane=None, unheard=step.unheard | {str(step.epoch): step.actor}, **changes)

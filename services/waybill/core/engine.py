@@ -1,0 +1,64 @@
+"""Runs the rules for a batch of events, stopping whenever they need rows that are not at hand."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from waybill.contracts.errors import Refused
+from waybill.core import dispatch, people, progress, recovery, reports, runs
+from waybill.core.commands import Adopt, Answer, Cancel, Submit
+from waybill.core.events import Backlogged, Computed, Due, Event, Overdue, Received, Stray
+from waybill.core.slice import Missing, Need
+from waybill.core.turn import Turn
+
+
+def _on_backlogged(turn: Turn, event: Backlogged) -> None:
+    turn.to_dispatch[event.agent] = None
+
+
+RULES: dict[type, Callable[[Turn, Any], None]] = {
+    Received: reports.on_report,
+    Due: progress.on_due,
+    Computed: progress.on_computed,
+    Overdue: recovery.on_overdue,
+    Stray: recovery.on_stray,
+    Backlogged: _on_backlogged,
+    Submit: runs.submit,
+    Adopt: runs.adopt,
+    Cancel: runs.cancel,
+    Answer: people.answer,
+}
+
+
+def decide(turn: Turn, events: Sequence[Event], refusals: dict[int, Refused]) -> Iterator[list[Need]]:
+    """Yields what the caller must add to `turn.state` before it goes on. Refusals are noted by the event's place."""
+
+    def begin(turn: Turn, place: int) -> None:
+        try:
+            RULES[type(events[place])](turn, events[place])
+        except Refused as refusal:
+            refusals[place] = refusal
+
+    for place in range(len(events)):
+        turn.then(begin, place)
+    while turn.agenda or turn.to_advance or turn.to_dispatch:
+        if not turn.agenda and not turn.to_advance:
+            # Last, so that a ticket can be filled by a step that this turn made ready.
+            for agent in turn.to_dispatch:
+                turn.then(dispatch.dispatch, agent)
+            turn.to_dispatch = {}
+        if needs := _work(turn):
+            yield needs
+
+
+def _work(turn: Turn) -> list[Need]:
+    needs: list[Need] = []
+    waiting = []
+    while turn.agenda or turn.to_advance:
+        rule, arguments = turn.agenda.popleft() if turn.agenda else (progress.advance, (turn.to_advance.popleft(),))
+        try:
+            rule(turn, *arguments)
+        except Missing as missing:
+            needs += missing.needs
+            waiting.append((rule, arguments))
+    turn.agenda.extend(waiting)
+    return needs

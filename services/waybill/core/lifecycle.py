@@ -1,0 +1,171 @@
+"""Who may write which transition, and the one function that changes state, live and in replay."""
+
+from enum import StrEnum
+from hashlib import sha256
+
+from waybill.contracts.envelope import ORCHESTRATOR
+from waybill.contracts.errors import WaybillError
+from waybill.contracts.receipt import Receipt, RunState, State
+from waybill.contracts.team import COMMANDER, USER
+from waybill.contracts.values import digest, value_hash
+from waybill.core.slice import Slice
+from waybill.core.state import CallRecord, Run, Step, task_id
+
+
+class Party(StrEnum):
+    ORCHESTRATOR = "orchestrator"
+    GROUP = "orchestrator, for a step with no agent"
+    RECEIVER = "receiver"
+    OWNER = "owner"
+    PERSON = "person"
+
+
+_SET_ASIDE = (State.PENDING, State.BLOCKED, State.FAILED, State.SKIPPED, State.CANCELLED)
+_UNFINISHED = (State.PENDING, State.REQUESTED, State.ACKNOWLEDGED, State.WORKING, State.DONE, State.BLOCKED)
+
+TRANSITIONS: dict[tuple[State | None, State], frozenset[Party]] = {
+    (None, State.PENDING): frozenset({Party.ORCHESTRATOR}),
+    (State.PENDING, State.REQUESTED): frozenset({Party.ORCHESTRATOR}),
+    (State.PENDING, State.WORKING): frozenset({Party.GROUP}),
+    (State.REQUESTED, State.ACKNOWLEDGED): frozenset({Party.RECEIVER}),
+    (State.BLOCKED, State.ACKNOWLEDGED): frozenset({Party.PERSON}),
+    (State.ACKNOWLEDGED, State.WORKING): frozenset({Party.OWNER, Party.PERSON}),
+    (State.WORKING, State.DONE): frozenset({Party.OWNER, Party.PERSON, Party.GROUP}),
+    (State.DONE, State.VERIFIED): frozenset({Party.ORCHESTRATOR}),
+} | {(old, new): frozenset({Party.ORCHESTRATOR}) for old in _UNFINISHED for new in _SET_ASIDE if old != new}
+
+PEOPLE = (USER, COMMANDER)
+_OUTCOMES = {State.DONE: RunState.COMPLETED, State.FAILED: RunState.FAILED, State.CANCELLED: RunState.CANCELLED}
+
+
+class Forbidden(WaybillError):
+    """The receipt breaks a rule of the lifecycle. Nothing was changed."""
+
+
+def chain(previous_hash: str, body: bytes) -> str:
+    return sha256(previous_hash.encode() + body).hexdigest()
+
+
+def subject(step: Step) -> str:
+    """What evidence is bound to."""
+    assert step.output is not None
+    return digest([value_hash(step.output), step.files])
+
+
+def apply(state: Slice, receipt: Receipt, body: bytes) -> Step:
+    """Check the receipt, whose stored form is `body`, and then change the state as it says."""
+    run = state.runs.get(receipt.run_id) or Run(receipt.run_id, created_at=receipt.at)
+    if receipt.seq != run.seq + 1:
+        raise Forbidden(f"receipt {receipt.seq} of run {run.id} does not follow receipt {run.seq}")
+    task = task_id(run.id, receipt.step_id or "")
+    step = state.steps.get(task)
+    _check(step, receipt)
+
+    is_new = step is None
+    if step is None:
+        state.runs[run.id] = run
+        step = state.steps[task] = Step(run.id, receipt.step_id or "", position=receipt.seq)
+    was_closed = step.closed
+    _count(run, step, -1)
+    for name, value in receipt.changes.items():
+        setattr(step, name, value)
+    if receipt.state is not None:
+        step.state = receipt.state
+    _count(run, step, +1)
+
+    just_closed = step.closed and not was_closed
+    if step.parent is None:
+        run.outcome = _OUTCOMES[step.state] if step.closed else None
+    elif is_new or just_closed:
+        state.step(run.id, step.parent).open_children += is_new - just_closed
+        run.delegated += is_new and step.role == "delegate"
+    if receipt.facts:
+        _apply_facts(state, run, step, receipt)
+    run.seq, run.hash, run.updated_at = receipt.seq, chain(run.hash, body), receipt.at
+    return step
+
+
+def _count(run: Run, step: Step, sign: int) -> None:
+    if step.question is not None:
+        run.asking += sign
+    elif step.lane is not None or step.wake_at is not None:
+        run.moving += sign
+
+
+def _apply_facts(state: Slice, run: Run, step: Step, receipt: Receipt) -> None:
+    facts = receipt.facts
+    for name, value in facts.get("run", {}).items():
+        setattr(run, name, value)
+    if usage := facts.get("usage"):
+        for payer in state.lineage(step):
+            payer.usage = payer.usage | {unit: payer.usage.get(unit, 0) + amount for unit, amount in usage.items()}
+    if receipt.kind == "late" and "ended" in facts:
+        step.unheard = {epoch: actor for epoch, actor in step.unheard.items() if epoch != str(receipt.owner_epoch)}
+    if receipt.kind == "call":
+        record = state.calls[run.id, facts["key"]] = CallRecord(run_id=run.id, **facts)
+        if record.shared:
+            state.calls["", record.key] = record
+        run.compensations += record.undoes is not None
+        others = [key for key in step.open_effects if key != record.key]
+        step.open_effects = [*others, record.key] if record.state in ("intended", "unknown") else others
+
+
+def _check(step: Step | None, receipt: Receipt) -> None:
+    parties = _parties(step, receipt)
+    if receipt.state is not None:
+        old = step.state if step else None
+        allowed = TRANSITIONS.get((old, receipt.state))
+        if allowed is None:
+            raise _forbid(receipt, f"no step goes from {old or 'nothing'} to {receipt.state}")
+        if not allowed & parties:
+            raise _forbid(receipt, f"only the {' or '.join(sorted(allowed))} may move it to {receipt.state}")
+    if step is None:
+        if receipt.state is None:
+            raise _forbid(receipt, "it does not exist")
+        return
+    if receipt.kind == "late":
+        if receipt.changes or step.unheard.get(str(receipt.owner_epoch)) != receipt.actor:
+            raise _forbid(receipt, "a late fact comes from a closed attempt, and changes nothing")
+    elif not parties:
+        raise _forbid(receipt, f"epoch {receipt.owner_epoch} is not its open attempt, or has another owner")
+    if step.closed and (receipt.changes or receipt.state):
+        raise _forbid(receipt, f"it is {step.state}, which is final")
+    if step.lane == "owned" and receipt.changes.get("owner", step.owner) not in (step.owner, None):
+        raise _forbid(receipt, f"its attempt already belongs to {step.actor}")
+    if receipt.state == State.VERIFIED:
+        _check_evidence(step, receipt)
+
+
+_ORCHESTRATOR = frozenset({Party.ORCHESTRATOR})
+_ORCHESTRATOR_OF_GROUP = frozenset({Party.ORCHESTRATOR, Party.GROUP})
+_OWNER = frozenset({Party.RECEIVER, Party.OWNER})
+
+
+def _parties(step: Step | None, receipt: Receipt) -> frozenset[Party]:
+    if receipt.actor == ORCHESTRATOR:
+        return _ORCHESTRATOR_OF_GROUP if step and step.agent is None else _ORCHESTRATOR
+    if step is None:
+        return frozenset()
+    if step.lane == "owned" and receipt.actor == step.actor and receipt.owner_epoch == step.epoch:
+        return _OWNER
+    if step.lane == "mailed" and receipt.actor.startswith(f"{step.agent}@"):
+        return frozenset({Party.RECEIVER})
+    if receipt.actor == USER and (step.agent in PEOPLE or receipt.state is None):
+        return frozenset({Party.PERSON})
+    return frozenset()
+
+
+def _check_evidence(step: Step, receipt: Receipt) -> None:
+    evidence = receipt.changes.get("evidence", step.evidence)
+    if not evidence or not all(item["passed"] for item in evidence):
+        raise _forbid(receipt, "VERIFIED needs evidence, all of it passing")
+    if any(item["subject"] != subject(step) for item in evidence):
+        raise _forbid(receipt, "the evidence is about another output")
+    if any(item["by"] == step.agent for item in evidence):
+        raise _forbid(receipt, f"the evidence is from {step.agent}, who did the work")
+
+
+def _forbid(receipt: Receipt, why: str) -> Forbidden:
+    return Forbidden(
+        f"{receipt.actor} may not write {receipt.kind!r} for {receipt.run_id}/{receipt.step_id or ''}: {why}"
+    )

@@ -1,0 +1,122 @@
+"""What workers say. Every report is fenced by its epoch and owner, and answered from the current state."""
+
+from typing import Any
+
+from waybill.contracts.envelope import Accept, CallRequest, Done, Failed, Handoff, Reject, Report, Started
+from waybill.contracts.errors import Refused
+from waybill.contracts.limits import MAX_HANDOFFS
+from waybill.contracts.receipt import State
+from waybill.core import calls, claims, endings, failure, mail, policy
+from waybill.core.events import Received
+from waybill.core.state import Step
+from waybill.core.turn import Ticket, Turn
+
+Ending = Done | Failed | Handoff
+FromOwner = Started | CallRequest | Ending
+
+
+def on_report(turn: Turn, event: Received) -> None:
+    report = event.report
+    if not event.speaker.speaks_for(report.project, report.sender):
+        raise Refused(
+            f"forged sender: the envelope says {report.sender!r} of project {report.project!r}, "
+            f"but the broker login is that of {event.speaker.agent!r} of {event.speaker.project!r}"
+        )
+    step = turn.state.find(report.task_id)
+    if step is None or step.dispatch != report.dispatch or step.lane not in ("mailed", "owned"):
+        _on_late(turn, step, event)
+    elif report.sender != step.agent:
+        raise Refused(f"{report.task_id} was requested of {step.agent!r}, so {report.sender!r} may not answer for it")
+    elif isinstance(report, Accept):
+        claims.on_accept(turn, step, report)
+    elif isinstance(report, Reject):
+        claims.on_reject(turn, step, report)
+    elif step.lane != "owned" or (step.owner, step.epoch) != (report.reply_to, report.owner_epoch):
+        raise Refused(f"{report.task_id} was never granted to {report.reply_to} under epoch {report.owner_epoch}")
+    else:
+        _from_owner(turn, step, report)
+
+
+def _from_owner(turn: Turn, step: Step, report: FromOwner) -> None:
+    if step.state == State.REQUESTED:
+        if report.body.accepted_at is None:
+            raise Refused(f"{report.task_id} is REQUESTED, and its {report.kind} carries no accept")
+        claims.acknowledge(turn, step, step.actor)
+    if step.state == State.ACKNOWLEDGED:
+        turn.record(step, "started", State.WORKING, by=step.actor, facts={"started_at": report.body.started_at})
+    if isinstance(report, Started):
+        return
+    if isinstance(report, CallRequest):
+        calls.on_call(turn, step, report)
+        return
+    if report.body.ticket:
+        turn.tickets[report.sender].append(Ticket(report.reply_to, report.message_id))
+        turn.to_dispatch[report.sender] = None
+    mail.reply_settled(turn, report)
+    facts = {"usage": report.body.usage} if report.body.usage else {}
+    if isinstance(report, Done):
+        _on_done(turn, step, report, facts)
+    elif isinstance(report, Failed):
+        _on_failed(turn, step, report, facts)
+    else:
+        _on_handoff(turn, step, report, facts)
+
+
+def _on_done(turn: Turn, step: Step, report: Done, facts: dict[str, Any]) -> None:
+    body = report.body
+    result: dict[str, Any] = {"output": body.output}
+    if body.files or step.files:
+        result["files"] = body.files
+    if body.summary or step.summary:
+        result["summary"] = body.summary
+    endings.done(turn, step, by=step.actor, facts=facts, **result)
+
+
+def _on_failed(turn: Turn, step: Step, report: Failed, facts: dict[str, Any]) -> None:
+    reason, error = report.body.reason, report.body.error
+    facts |= {"reason": reason, "error": error}
+    turn.record(
+        step, "attempt_failed", by=step.actor, facts=facts, lane=None, charged=step.charged - (reason == "stopped")
+    )
+    if reason == "error":
+        failure.fail(turn, step, error)
+    else:
+        delay = 0 if reason == "stopped" else policy.retry_delay_seconds(turn.state, step)
+        failure.retry(turn, step, error, cut_short=reason != "transient", delay_seconds=delay)
+
+
+def _on_handoff(turn: Turn, step: Step, report: Handoff, facts: dict[str, Any]) -> None:
+    receiver = report.body.agent
+    turn.record(step, "handoff", by=step.actor, facts=facts | {"to": receiver}, lane=None)
+    if step.handoffs >= MAX_HANDOFFS:
+        failure.fail(turn, step, f"it was handed off {MAX_HANDOFFS} times, which is the limit; next was {receiver!r}")
+    elif why := _may_not_take(turn, step, receiver):
+        failure.fail(turn, step, f"the hand-off was refused: {why}")
+    else:
+        moved: dict[str, Any] = {"agent": receiver, "handed_by": step.agent, "handoffs": step.handoffs + 1}
+        fresh: dict[str, Any] = {"charged": 0, "rejections": 0, "function": None}
+        failure.requeue(turn, step, "rerouted", input=report.body.input or step.input, **moved, **fresh)
+
+
+def _may_not_take(turn: Turn, step: Step, receiver: str) -> str | None:
+    if turn.team is None:
+        return None
+    if step.role == "delegate":  # a child stays within its parent's capabilities, whoever does it
+        return policy.outranks(turn.team, receiver, turn.state.step(step.run_id, step.parent or "").agent)
+    return policy.unfit(turn.team, receiver, policy.requires(turn.state, step))
+
+
+def _on_late(turn: Turn, step: Step | None, event: Received) -> None:
+    """The dispatch is over. What its owner still says is kept as a fact, and its cost is counted."""
+    report: Report = event.report
+    actor = f"{report.sender}@{report.reply_to}"
+    if step and not event.repeat and step.unheard.get(str(report.owner_epoch)) == actor:
+        facts: dict[str, Any] = {"report": report.kind, "body": report.model_dump(exclude_defaults=True).get("body")}
+        if isinstance(report, Ending):
+            facts |= {"ended": True, "usage": report.body.usage}
+        if isinstance(report, Ending | CallRequest):
+            turn.record(step, "late", by=actor, under=report.owner_epoch, facts=facts)
+    if isinstance(report, Ending):
+        mail.reply_settled(turn, report)
+    elif not isinstance(report, Reject):
+        mail.reply_revoke(turn, report)

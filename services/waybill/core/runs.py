@@ -1,0 +1,75 @@
+"""Commands about a whole run."""
+
+from waybill.contracts.envelope import ORCHESTRATOR
+from waybill.contracts.errors import Conflict, NotFound
+from waybill.contracts.receipt import State
+from waybill.contracts.team import USER
+from waybill.contracts.values import value_hash
+from waybill.core import endings, failure, progress
+from waybill.core.commands import Adopt, Cancel, Submit
+from waybill.core.slice import Missing, Need
+from waybill.core.state import Step, task_id
+from waybill.core.turn import Turn
+
+
+def submit(turn: Turn, command: Submit) -> None:
+    graph, run_id = command.graph, command.run_id
+    if root := turn.state.find(task_id(run_id)):
+        _check_same(turn, root, command)
+        return
+    turn.state.graphs[graph.hash] = turn.changes.graphs[graph.hash] = graph
+    run = {"name": graph.plan.name, "plan_hash": graph.hash, "driver": command.driver, "team_file": command.team_file}
+    changes = {"role": "run", "inputs": command.inputs}
+    facts = {"run": run, "plan": graph.data}
+    turn.advance(turn.write(run_id, "", "submitted", State.PENDING, ORCHESTRATOR, None, changes, facts))
+
+
+def _check_same(turn: Turn, root: Step, command: Submit) -> None:
+    if turn.state.runs[root.run_id].plan_hash != command.graph.hash:
+        difference = "another plan"
+    elif other := [
+        name for name, value in command.inputs.items() if value_hash(value) != value_hash(root.inputs[name])
+    ]:
+        difference = f"other inputs ({', '.join(other)})"
+    else:
+        return
+    raise Conflict(f"run {root.run_id!r} exists with {difference}. Give a new --id, or change it with `waybill replan`")
+
+
+def _root(turn: Turn, run_id: str) -> Step:
+    root = turn.state.find(task_id(run_id))
+    if root is None:
+        raise NotFound(f"there is no run {run_id!r}")
+    return root
+
+
+def cancel(turn: Turn, command: Cancel) -> None:
+    root = _root(turn, command.run_id)
+    if root.closed and root.state != State.CANCELLED:
+        raise Conflict(f"run {root.run_id!r} has already ended as {turn.state.runs[root.run_id].state}")
+    if not root.closed and root.stopping != State.CANCELLED:
+        endings.stop(turn, root, State.CANCELLED, by=USER)
+
+
+def adopt(turn: Turn, command: Adopt) -> None:
+    """The earlier driver is dead, and with it its mailboxes and agents: so nothing waits for a lease."""
+    root, state = _root(turn, command.run_id), turn.state
+    if state.runs[root.run_id].driver != command.previous:
+        raise Conflict(f"run {root.run_id!r} has just been taken over by another process")
+    if root.closed:
+        return
+    if root.run_id not in state.active:
+        raise Missing(Need("active", root.run_id))
+    steps = state.several(root.run_id, state.active[root.run_id])
+    del state.active[root.run_id]
+    for step in steps:
+        if step.lane == "owned":
+            turn.record(step, "interrupted", lane=None, charged=step.charged - 1)
+            failure.retry(turn, step, "the process that ran it ended", cut_short=True)
+        elif step.lane == "mailed":
+            failure.requeue(turn, step, "withdrawn")
+        elif step.computing:
+            progress.wake(turn, step)
+    team_file = command.team_file or state.runs[root.run_id].team_file
+    turn.record(root, "adopted", facts={"run": {"driver": command.driver, "team_file": team_file}})
+    state.backlogs.clear()  # the run's queued steps are now this driver's

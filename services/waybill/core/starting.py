@@ -1,0 +1,101 @@
+"""A step whose predecessors have finished: bind its input, and put it in line."""
+
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from waybill.contracts.errors import StepError
+from waybill.contracts.limits import MAX_FILES_PER_STEP
+from waybill.contracts.receipt import State
+from waybill.contracts.values import Files, Value, Values
+from waybill.core import endings, groups, people
+from waybill.core.computing import compute
+from waybill.core.encoding import encode, shorten
+from waybill.core.graph import Node
+from waybill.core.lifecycle import PEOPLE
+from waybill.core.scope import NULL, Scope, is_group, scope_of
+from waybill.core.state import Step
+from waybill.core.turn import Turn
+
+
+class Bound(NamedTuple):
+    input: Value = NULL
+    files: Files | None = None
+    items: groups.Items | None = None
+
+
+def start(turn: Turn, step: Step) -> None:
+    if step.input is not None:
+        _put_in_line(turn, step)
+    elif step.opened or is_group(turn.state, step):
+        groups.open_group(turn, step)
+    elif (bound := _bind(turn, step)) is None:
+        endings.close(turn, step, State.SKIPPED, reason="its `when` is false")
+    elif bound.items is not None:
+        groups.fan_out(turn, step, bound.items)
+    elif bound.files:
+        _put_in_line(turn, step, input=bound.input, input_files=bound.files)
+    else:
+        _put_in_line(turn, step, input=bound.input)
+
+
+def _put_in_line(turn: Turn, step: Step, **changes: Any) -> None:
+    if step.agent in PEOPLE:
+        people.ask_approval(turn, step, **changes)
+    else:
+        # A step that returns keeps its age.
+        turn.record(step, "queued", lane="queued", rank=step.rank or turn.state.next_number(), **changes)
+
+
+def _bind(turn: Turn, step: Step) -> Bound | None:
+    node = turn.state.node(step)
+    # A for_each decides `when` once; its items have the input.
+    when = node.when if step.role == "step" else None
+    for_each = node.for_each if step.role == "step" else None
+    scope = scope_of(turn.state, step, (when, for_each) if for_each else (when, node.input, node.files))
+    default = step.item or NULL
+
+    def work(values: Values) -> Bound | None:
+        if when and not holds(scope.render(when, values), "when"):
+            return None
+        if for_each:
+            return Bound(items=groups.split(scope.render(for_each, values), values))
+        return Bound(scope.value(node.input, values) if node.input else default, _files(node, scope, values))
+
+    return compute(turn, step, "input", work)
+
+
+def holds(condition: Any, option: str) -> bool:
+    """Text is refused: a command that prints `false` or `0` would otherwise count as true."""
+    if isinstance(condition, str):
+        raise StepError(
+            f"`{option}` gave the text {shorten(condition, 80)!r}, not true or false; "
+            "compare it with something, or give the agent `output: json`"
+        )
+    return bool(condition)
+
+
+def _files(node: Node, scope: Scope, values: Values) -> Files | None:
+    if node.files is None:
+        return None
+    named = scope.render(node.files, values)
+    pairs = list(named.items()) if isinstance(named, dict) else [(file["name"], file) for file in _flatten(named)]
+    files: dict[str, Any] = {}
+    for name, file in pairs:
+        if files.setdefault(name, file) != file:
+            raise StepError(f"`files` names two files {name!r}; write it as a map, to give each its own name")
+    if len(files) > MAX_FILES_PER_STEP:
+        raise StepError(f"`files` names {len(files)} files; the limit is {MAX_FILES_PER_STEP}")
+    try:
+        return TypeAdapter(Files).validate_python(files) if files else None
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise StepError(f"`files`: {first['loc'][0]!r} is not a file input or a step's file: {first['msg']}") from None
+
+
+def _flatten(named: Any) -> list[dict[str, Any]]:
+    if isinstance(named, dict) and isinstance(named.get("sha256"), str) and isinstance(named.get("name"), str):
+        return [named]
+    if isinstance(named, dict | list):
+        return [file for part in (named.values() if isinstance(named, dict) else named) for file in _flatten(part)]
+    raise StepError(f"`files` gave {shorten(encode(named).decode(), 80)}, not a file input or a step's files")

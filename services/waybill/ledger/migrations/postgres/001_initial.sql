@@ -1,0 +1,107 @@
+-- Receipts are the truth. `plans`, `runs`, `steps` and `calls` are what they add up to, and can be rebuilt from them.
+-- Each `body` is JSON kept as text, which holds every character; the other columns exist to be searched.
+
+-- Every transaction locks its project's row, so a project has one writer at a time.
+CREATE TABLE projects (
+    name text COLLATE "C" PRIMARY KEY,
+    last_turn text NOT NULL DEFAULT '',  -- a cache is valid only while this names its own last commit
+    counter bigint NOT NULL DEFAULT 0,   -- the source of ranks, dispatch numbers, epochs and stamps
+    team_version bigint NOT NULL DEFAULT 0
+);
+
+CREATE TABLE teams (
+    project text COLLATE "C",
+    version bigint,
+    applied_at double precision NOT NULL,
+    body text NOT NULL,
+    PRIMARY KEY (project, version)
+);
+
+CREATE TABLE receipts (
+    project text COLLATE "C",
+    run_id text COLLATE "C",
+    seq bigint,
+    hash text NOT NULL,
+    body text NOT NULL,
+    PRIMARY KEY (project, run_id, seq)
+);
+
+CREATE TABLE plans (
+    project text COLLATE "C",
+    hash text COLLATE "C",
+    body text NOT NULL,
+    PRIMARY KEY (project, hash)
+);
+
+CREATE TABLE runs (
+    project text COLLATE "C",
+    id text COLLATE "C",
+    created_at text COLLATE "C" NOT NULL,
+    ended_at text COLLATE "C",
+    driver text NOT NULL,
+    body text NOT NULL,
+    PRIMARY KEY (project, id)
+);
+CREATE INDEX runs_by_age ON runs (created_at);
+CREATE INDEX runs_open ON runs (driver) WHERE ended_at IS NULL;
+
+CREATE TABLE steps (
+    project text COLLATE "C",
+    task_id text COLLATE "C",  -- RUN/STEP
+    run_id text COLLATE "C" NOT NULL,
+    state text NOT NULL,
+    agent text COLLATE "C",
+    lane text COLLATE "C",     -- queued (the backlog), mailed or owned
+    rank bigint NOT NULL,
+    dispatch bigint NOT NULL,
+    owner text,
+    timeout_seconds double precision NOT NULL,
+    wake_at double precision,  -- its timer
+    body text NOT NULL,
+    PRIMARY KEY (project, task_id)
+);
+CREATE INDEX steps_by_lane ON steps (project, lane, agent, rank) WHERE lane IS NOT NULL;
+CREATE INDEX steps_by_timer ON steps (project, wake_at) WHERE wake_at IS NOT NULL;
+
+-- The journal of effects, checkpoints and delegations.
+CREATE TABLE calls (
+    project text COLLATE "C",
+    run_id text COLLATE "C",
+    key text COLLATE "C",
+    shared_key text COLLATE "C",  -- set for an effect that holds across runs
+    stamp bigint NOT NULL,
+    body text NOT NULL,
+    PRIMARY KEY (project, run_id, key)
+);
+CREATE INDEX calls_shared ON calls (project, shared_key, stamp) WHERE shared_key IS NOT NULL;
+
+CREATE TABLE inbox (
+    project text COLLATE "C",
+    message_id text COLLATE "C",
+    payload_hash text NOT NULL,
+    received_at double precision NOT NULL,
+    PRIMARY KEY (message_id, project)
+);
+CREATE INDEX inbox_by_age ON inbox (received_at);
+
+-- A row goes once the broker has confirmed it.
+CREATE TABLE outbox (
+    project text COLLATE "C" NOT NULL,
+    id text COLLATE "C" PRIMARY KEY,
+    driver text NOT NULL,
+    created_at double precision NOT NULL,
+    address text NOT NULL,
+    message bytea NOT NULL
+);
+
+CREATE TABLE dead_letters (
+    project text COLLATE "C",
+    id text COLLATE "C",
+    died_at double precision NOT NULL,
+    address text NOT NULL,
+    owner text,
+    reason text NOT NULL,
+    speaker text,
+    message bytea NOT NULL,
+    PRIMARY KEY (project, id)
+);

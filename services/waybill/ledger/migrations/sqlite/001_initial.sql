@@ -1,0 +1,103 @@
+-- The PostgreSQL migration of the same number explains each table.
+
+CREATE TABLE projects (
+    name text PRIMARY KEY,
+    last_turn text NOT NULL DEFAULT '',
+    counter integer NOT NULL DEFAULT 0,
+    team_version integer NOT NULL DEFAULT 0
+);
+
+CREATE TABLE teams (
+    project text,
+    version integer,
+    applied_at real NOT NULL,
+    body text NOT NULL,
+    PRIMARY KEY (project, version)
+);
+
+CREATE TABLE receipts (
+    project text,
+    run_id text,
+    seq integer,
+    hash text NOT NULL,
+    body text NOT NULL,
+    PRIMARY KEY (project, run_id, seq)
+);
+
+CREATE TABLE plans (
+    project text,
+    hash text,
+    body text NOT NULL,
+    PRIMARY KEY (project, hash)
+);
+
+CREATE TABLE runs (
+    project text,
+    id text,
+    created_at text NOT NULL,
+    ended_at text,
+    driver text NOT NULL,
+    body text NOT NULL,
+    PRIMARY KEY (project, id)
+);
+CREATE INDEX runs_by_age ON runs (created_at);
+CREATE INDEX runs_open ON runs (driver) WHERE ended_at IS NULL;
+
+CREATE TABLE steps (
+    project text,
+    task_id text,
+    run_id text NOT NULL,
+    state text NOT NULL,
+    agent text,
+    lane text,
+    rank integer NOT NULL,
+    dispatch integer NOT NULL,
+    owner text,
+    timeout_seconds real NOT NULL,
+    wake_at real,
+    body text NOT NULL,
+    PRIMARY KEY (project, task_id)
+);
+CREATE INDEX steps_by_lane ON steps (project, lane, agent, rank) WHERE lane IS NOT NULL;
+CREATE INDEX steps_by_timer ON steps (project, wake_at) WHERE wake_at IS NOT NULL;
+
+CREATE TABLE calls (
+    project text,
+    run_id text,
+    key text,
+    shared_key text,
+    stamp integer NOT NULL,
+    body text NOT NULL,
+    PRIMARY KEY (project, run_id, key)
+);
+CREATE INDEX calls_shared ON calls (project, shared_key, stamp) WHERE shared_key IS NOT NULL;
+
+CREATE TABLE inbox (
+    project text,
+    message_id text,
+    payload_hash text NOT NULL,
+    received_at real NOT NULL,
+    PRIMARY KEY (message_id, project)
+) WITHOUT ROWID;
+CREATE INDEX inbox_by_age ON inbox (received_at);
+
+CREATE TABLE outbox (
+    project text NOT NULL,
+    id text PRIMARY KEY,
+    driver text NOT NULL,
+    created_at real NOT NULL,
+    address text NOT NULL,
+    message blob NOT NULL
+);
+
+CREATE TABLE dead_letters (
+    project text,
+    id text,
+    died_at real NOT NULL,
+    address text NOT NULL,
+    owner text,
+    reason text NOT NULL,
+    speaker text,
+    message blob NOT NULL,
+    PRIMARY KEY (project, id)
+);

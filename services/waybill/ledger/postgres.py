@@ -1,0 +1,127 @@
+"""The ledger on PostgreSQL. A commit writes all its tables in one statement."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import cache
+from typing import Any
+
+import asyncpg
+from asyncpg import exceptions
+
+from waybill.contracts.errors import Refused, Unavailable
+from waybill.ledger.database import Row, Session, Table
+
+_SETTINGS = {
+    "application_name": "waybill",
+    "synchronous_commit": "on",
+    # A frozen orchestrator loses the project's lock.
+    "idle_in_transaction_session_timeout": "8s",
+    # Every query has an index. A plan made while the tables were small must not outlive that.
+    "enable_seqscan": "off",
+    "enable_bitmapscan": "off",
+    "plan_cache_mode": "force_generic_plan",
+    "jit": "off",
+}
+_AWAY = (
+    OSError,
+    exceptions.InterfaceError,
+    exceptions.InternalClientError,
+    exceptions.PostgresConnectionError,
+    exceptions.OperatorInterventionError,
+    exceptions.InsufficientResourcesError,
+    exceptions.InvalidTransactionStateError,
+    exceptions.TransactionRollbackError,
+    exceptions.PostgresSystemError,
+)
+_MISCONFIGURED = (
+    exceptions.ClientConfigurationError,
+    exceptions.InvalidAuthorizationSpecificationError,
+    exceptions.InvalidCatalogNameError,
+    exceptions.InsufficientPrivilegeError,
+)
+
+
+@cache
+def _insert(tables: tuple[Table, ...]) -> str:
+    parts, place = [], 1
+    for table in tables:
+        arrays = ", ".join(f"${place + at}::{kind}[]" for at, kind in enumerate(table.columns.values(), 1))
+        place += len(table.columns)
+        parts.append(
+            f"into_{table.name} AS (INSERT INTO {table.name} (project, {', '.join(table.columns)}) "
+            f"SELECT $1::text, * FROM unnest({arrays}) {table.on_conflict})"
+        )
+    return f"WITH {', '.join(parts)} SELECT 1"
+
+
+class _Session:
+    def __init__(self, connection: Any) -> None:
+        self._connection = connection
+
+    async def fetch(self, query: str, *arguments: Any) -> Sequence[Row]:
+        rows: Sequence[Row] = await self._connection.fetch(query, *arguments)
+        return rows
+
+    async def write(self, project: str, rows: dict[Table, list[Row]]) -> None:
+        tables = tuple(table for table in rows if rows[table])
+        if tables:
+            columns = [column for table in tables for column in zip(*rows[table], strict=True)]
+            await self._connection.fetch(_insert(tables), project, *columns)
+
+    async def run_script(self, script: str) -> None:
+        await self._connection.execute(script)
+
+
+class PostgresDatabase:
+    dialect = "postgres"
+    row_lock = "FOR UPDATE"
+    schema_lock = "SELECT pg_advisory_xact_lock(hashtext('waybill schema'))"
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._pool: asyncpg.Pool | None = None
+        self._opening = asyncio.Lock()
+
+    def reading(self) -> AbstractAsyncContextManager[Session]:
+        return self._session("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+
+    def writing(self) -> AbstractAsyncContextManager[Session]:
+        return self._session("BEGIN ISOLATION LEVEL READ COMMITTED")
+
+    @asynccontextmanager
+    async def _session(self, begin: str) -> AsyncIterator[Session]:
+        try:
+            pool = self._pool or await self._open()
+            connection = await pool.acquire(timeout=30)
+            try:
+                await connection.execute(begin)
+                yield _Session(connection)
+                await connection.execute("COMMIT")
+            finally:
+                await pool.release(connection, timeout=2)
+        except _MISCONFIGURED as error:
+            raise Refused(f"PostgreSQL refuses WAYBILL_DATABASE_URL: {error}") from error
+        except _AWAY as error:
+            raise Unavailable(f"PostgreSQL cannot be reached: {error or type(error).__name__}") from error
+
+    async def _open(self) -> asyncpg.Pool:
+        async with self._opening:
+            self._pool = self._pool or await asyncpg.create_pool(
+                self._url,
+                min_size=0,
+                max_size=8,
+                timeout=5,
+                command_timeout=60,
+                server_settings=_SETTINGS,
+                reset=_keep_session,
+            )
+            return self._pool
+
+    async def close(self) -> None:
+        if self._pool:
+            self._pool.terminate()
+
+
+async def _keep_session(connection: Any) -> None:
+    """The pool rolls back an open transaction by itself; its usual reset would cost each commit a round trip."""

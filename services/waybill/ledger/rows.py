@@ -1,0 +1,77 @@
+"""State as rows, and back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from waybill.core.state import CallRecord, Run, Step
+from waybill.core.turn import Changes
+from waybill.ledger.database import Row, Table
+
+
+def _upsert(name: str, key: dict[str, str], rest: dict[str, str]) -> Table:
+    updates = ", ".join(f"{column} = excluded.{column}" for column in rest)
+    return Table(name, key | rest, f"ON CONFLICT (project, {', '.join(key)}) DO UPDATE SET {updates}")
+
+
+RECEIPTS = Table("receipts", {"run_id": "text", "seq": "bigint", "hash": "text", "body": "text"})
+PLANS = Table("plans", {"hash": "text", "body": "text"}, "ON CONFLICT DO NOTHING")
+RUNS = _upsert("runs", {"id": "text"}, {"created_at": "text", "ended_at": "text", "driver": "text", "body": "text"})
+STEPS = _upsert(
+    "steps",
+    {"task_id": "text"},
+    {
+        "run_id": "text",
+        "state": "text",
+        "agent": "text",
+        "lane": "text",
+        "rank": "bigint",
+        "dispatch": "bigint",
+        "owner": "text",
+        "timeout_seconds": "float8",
+        "wake_at": "float8",
+        "body": "text",
+    },
+)
+CALLS = _upsert("calls", {"run_id": "text", "key": "text"}, {"shared_key": "text", "stamp": "bigint", "body": "text"})
+INBOX = Table("inbox", {"message_id": "text", "payload_hash": "text", "received_at": "float8"})
+OUTBOX = Table(
+    "outbox", {"id": "text", "driver": "text", "created_at": "float8", "address": "text", "message": "bytea"}
+)
+
+RUN = TypeAdapter(Run)
+STEP = TypeAdapter(Step)
+CALL = TypeAdapter(CallRecord)
+
+
+def steps_of(run_id: str) -> tuple[str, str]:
+    """The range of the run's task ids; `0` follows `/`."""
+    return f"{run_id}/", f"{run_id}0"
+
+
+def _body(adapter: TypeAdapter[Any], thing: object) -> str:
+    # Replayed fields hold plain strings where live ones hold enums; both are written alike.
+    return adapter.serializer.to_json(thing, exclude_defaults=True, warnings=False).decode()
+
+
+def state_rows(changes: Changes, plans: Mapping[str, object]) -> dict[Table, list[Row]]:
+    return {
+        PLANS: [(plan_hash, to_json(data).decode()) for plan_hash, data in plans.items()],
+        RUNS: [
+            (run.id, run.created_at, run.outcome and run.updated_at, run.driver, _body(RUN, run))
+            for run in changes.runs.values()
+        ],
+        STEPS: [_step_row(task, step) for task, step in changes.steps.items()],
+        CALLS: [
+            (record.run_id, record.key, record.key if record.shared else None, record.stamp, _body(CALL, record))
+            for record in changes.calls.values()
+        ],
+    }
+
+
+def _step_row(task: str, step: Step) -> Row:
+    owner = step.owner if step.lane == "owned" else None
+    place = (step.agent, step.lane, step.rank, step.dispatch, owner, step.timeout_seconds, step.wake_at)
+    return (task, step.run_id, str(step.state), *place, _body(STEP, step))

@@ -1,0 +1,153 @@
+"""One project in a running orchestrator. Whatever waits is committed together."""
+
+import asyncio
+import time
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from waybill.artifacts.folder import ArtifactFolder
+from waybill.broker.base import Broker
+from waybill.contracts.errors import Refused, StepError, Unavailable, WaybillError
+from waybill.contracts.receipt import RunState
+from waybill.core.events import Computed, Due
+from waybill.core.turn import Computation
+from waybill.core.watch import Watch
+from waybill.logs import log
+from waybill.orchestrator.relay import Relay
+from waybill.orchestrator.sweep import Sweep
+from waybill.orchestrator.writer import Commit, Incoming, Item, Writer, dead_letter
+from waybill.tasks import Tasks
+
+MAX_BATCH = 1_000
+MAX_COMPUTATIONS = 2  # at once; each may hold a large value in memory
+
+
+class _Waiting(NamedTuple):
+    items: Sequence[Item]
+    done: asyncio.Future[list[Refused]]
+
+
+class Desk:
+    def __init__(self, writer: Writer, watch: Watch, broker: Broker, artifacts: ArtifactFolder, tasks: Tasks) -> None:
+        self.ledger = writer.ledger
+        self.watch = watch
+        self.relay = Relay(writer.ledger, broker, tasks)
+        self._writer = writer
+        self._sweep = Sweep(writer, watch, broker.depth)
+        self._artifacts = artifacts
+        self._tasks = tasks
+        self._queue: deque[_Waiting] = deque()
+        self._committer: asyncio.Task[None] | None = None
+        self._computing: set[tuple[str, str]] = set()
+        self._room_to_compute = asyncio.Semaphore(MAX_COMPUTATIONS)
+        self._followers: defaultdict[str, dict[asyncio.Future[None], bool]] = defaultdict(dict)
+
+    def commit(self, items: Sequence[Item]) -> asyncio.Future[list[Refused]]:
+        """Resolves after the commit, with the refusals. After Unavailable, it may or may not have happened."""
+        done: asyncio.Future[list[Refused]] = asyncio.get_running_loop().create_future()
+        self._queue.append(_Waiting(items, done))
+        if self._committer is None or self._committer.done():
+            self._committer = self._tasks.spawn(self._commit_all())
+        return done
+
+    async def _commit_all(self) -> None:
+        while self._queue:
+            batch, size = [], 0
+            while self._queue and size < MAX_BATCH:
+                batch.append(self._queue.popleft())
+                size += len(batch[-1].items)
+            items = [item for waiting in batch for item in waiting.items]
+            try:
+                refusals = await self._commit_or_isolate(items)
+            except Unavailable as error:
+                for waiting in batch:
+                    if not waiting.done.done():
+                        waiting.done.set_exception(error)
+                continue
+            first = 0
+            for waiting in batch:
+                places = range(first, first := first + len(waiting.items))
+                if not waiting.done.done():
+                    waiting.done.set_result([refusals[at] for at in places if at in refusals] if refusals else [])
+            if self._queue:
+                await asyncio.sleep(0)  # on SQLite a commit never yields
+
+    async def _commit_or_isolate(self, items: Sequence[Item]) -> dict[int, Refused]:
+        """One item that trips a fault of ours must not fail the others: halve the batch until it stands alone."""
+        try:
+            commit = await self._writer.commit(items, time.time())
+        except Unavailable:
+            raise
+        except Refused as error:  # by the database, so of every item alike
+            raise Unavailable(str(error)) from error
+        except Exception as error:
+            if len(items) > 1:
+                half = len(items) // 2
+                refusals = await self._commit_or_isolate(items[:half])
+                return refusals | {half + at: why for at, why in (await self._commit_or_isolate(items[half:])).items()}
+            log().error("an event could not be applied", kind=type(items[0]).__name__, exc_info=error)
+            reason = f"it could not be applied: {error!r}"
+            if isinstance(items[0], Incoming):
+                await self._commit_or_isolate([dead_letter(items[0], reason, time.time())])
+            return {0: Refused(reason)}
+        self._follow_up(commit)
+        return commit.refusals
+
+    def _follow_up(self, commit: Commit) -> None:
+        self.relay.send(commit.parcels, in_outbox=commit.in_outbox)
+        if self._writer.driver is not None:
+            for computation in commit.computations:
+                if computation[:2] not in self._computing:
+                    self._computing.add(computation[:2])
+                    self._tasks.spawn(self._compute(computation))
+            soon = time.time() + self.watch.lease_seconds / 4  # later ones are left to the sweep
+            for task, step in commit.changes.steps.items():
+                if step.wake_at is not None and step.wake_at < soon:
+                    self._tasks.spawn(self._wake(task, step.wake_at))
+        for run_id, run in commit.changes.runs.items():
+            for follower, any_change in self._followers.get(run_id, {}).items():
+                if (any_change or run.state != RunState.RUNNING) and not follower.done():
+                    follower.set_result(None)
+
+    async def _wake(self, task: str, at: float) -> None:
+        await asyncio.sleep(max(0.0, at - time.time()) + 0.002)
+        with suppress(Unavailable):
+            await self.commit([Due(task)])
+
+    async def _compute(self, computation: Computation) -> None:
+        try:
+            async with self._room_to_compute:
+                try:
+                    result = await asyncio.to_thread(computation.work, self._artifacts)
+                except (WaybillError, OSError, MemoryError) as error:
+                    result = StepError(str(error) or type(error).__name__)
+            with suppress(Unavailable):
+                await self.commit([Computed(computation.task_id, computation.label, result)])
+        finally:
+            self._computing.discard(computation[:2])
+
+    async def sweep(self, channels: int) -> None:
+        await self.relay.clear_confirmed()
+        findings = await self._sweep.run(time.time(), time.monotonic(), channels)
+        self.relay.send(findings.unsent, in_outbox=True)
+        if findings.events:
+            await self.commit(findings.events)
+
+    async def wait_for_change(self, run_id: str, seconds: float, *, any_change: bool) -> None:
+        """Until a commit of this process stops the run (or touches it at all), or the time is up."""
+        follower = asyncio.get_running_loop().create_future()
+        self._followers[run_id][follower] = any_change
+        try:
+            await asyncio.wait([follower], timeout=seconds)
+        finally:
+            del self._followers[run_id][follower]
+            if not self._followers[run_id]:
+                del self._followers[run_id]
+
+    async def finish(self) -> None:
+        if self._committer:
+            await self._committer
+        with suppress(Unavailable):
+            await self.relay.finish()

@@ -1,0 +1,49 @@
+"""One look at a project: what is due, lost or left unsent."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from waybill.contracts import topology
+from waybill.contracts.errors import Unavailable
+from waybill.core.events import Backlogged, Due, Event, Overdue
+from waybill.core.watch import BEATS_PER_LEASE, Watch
+from waybill.ledger.transaction import Parcel
+from waybill.ledger.upkeep import Survey
+from waybill.orchestrator.writer import Writer
+
+
+class Findings(NamedTuple):
+    events: list[Event]
+    unsent: list[Parcel]
+
+
+class Sweep:
+    def __init__(self, writer: Writer, watch: Watch, depth: Callable[[str], Awaitable[int]]) -> None:
+        self._writer = writer
+        self._watch = watch
+        self._depth = depth
+        self._survey: Survey | None = None
+
+    async def run(self, now: float, clock: float, channels: int) -> Findings:
+        """`now` is the time of day, and `clock` never steps. The events should be committed at once, or not at all."""
+        ledger, driver, watch = self._writer.ledger, self._writer.driver or "", self._watch
+        earlier = self._survey
+        survey = await ledger.upkeep.survey(driver, earlier)
+        unsent = await ledger.upkeep.unsent(driver, now - watch.lease_seconds / BEATS_PER_LEASE)
+
+        events = watch.sweep(clock, survey.claims, channels)
+        events += [Due(task) for at, task in survey.timers if at <= now]
+        if survey.head.last_turn != self._writer.last_turn:
+            events += [Backlogged(agent) for agent in await ledger.upkeep.backlogged_agents()]
+        if earlier is None or earlier.head.team_version != survey.head.team_version:
+            events += [Overdue(claim.task_id, claim.dispatch, "team_changed") for claim in survey.claims]
+        depths: dict[str, int] = {}
+        on_their_way = {parcel.address for parcel in unsent}
+        with suppress(Unavailable):
+            for agent in watch.doubtful_mailboxes(survey.claims):
+                if (mailbox := topology.mailbox(ledger.project, agent)) not in on_their_way:
+                    depths[agent] = await self._depth(mailbox)
+        events += watch.lost_requests(survey.claims, depths)
+        self._survey = survey
+        return Findings(events, unsent)

@@ -1,0 +1,145 @@
+"""Turns a batch of events into one commit. It keeps a cache of state, which only its own commits leave valid."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from itertools import count
+from typing import NamedTuple
+
+from waybill.contracts.envelope import Order, Report, Request, Settled
+from waybill.contracts.errors import Refused
+from waybill.contracts.team import Team
+from waybill.contracts.topology import REPORTS, Speaker
+from waybill.contracts.wire import bundle, seal
+from waybill.core.engine import decide
+from waybill.core.events import Event, Received
+from waybill.core.slice import Slice
+from waybill.core.turn import Changes, Computation, Turn
+from waybill.ledger import Ledger
+from waybill.ledger.database import Row
+from waybill.ledger.dead_letters import DEAD_LETTERS, DeadLetter
+from waybill.ledger.rows import INBOX, OUTBOX
+from waybill.ledger.teams import read_team
+from waybill.ledger.transaction import Parcel, Transaction
+
+MAX_CACHE_BYTES = 24 * 1024**2
+MAX_CACHED_PLANS = 64
+
+
+class Incoming(NamedTuple):
+    """A report from the broker, which the inbox has not seen yet."""
+
+    report: Report
+    payload: bytes
+    speaker: Speaker
+
+
+Item = Event | Incoming | DeadLetter
+
+
+@dataclass
+class Commit:
+    changes: Changes
+    computations: list[Computation]
+    parcels: list[Parcel]
+    in_outbox: bool  # mere answers are not kept: their workers ask again
+    refusals: dict[int, Refused] = field(default_factory=dict)  # by place in the batch
+
+
+class Writer:
+    def __init__(
+        self, ledger: Ledger, *, name: str, lease_seconds: float, driver: str | None, team: Team | None
+    ) -> None:
+        """`name` is unique to this process. With no `team`, a driver uses the one that the ledger holds."""
+        self.ledger = ledger
+        self.driver = driver
+        self.last_turn: str | None = None
+        self._name = name
+        self._lease_seconds = lease_seconds
+        self._team = team
+        self._team_version = None if team is not None or driver is None else -1
+        self._turns = count(1)
+        self._state = Slice(ledger.project, driver)
+        self._cache_bytes = 0
+
+    async def commit(self, items: Sequence[Item], now: float) -> Commit:
+        last_turn, self.last_turn = self.last_turn, None  # whatever goes wrong, the cache is dropped
+        async with self.ledger.transaction() as locked:
+            await self._refresh(locked, last_turn)
+            turn = Turn(self._state, self._team, now, f"{self._name}.{next(self._turns)}", self._lease_seconds)
+            events, arrivals, letters = await self._admit(locked, items, now)
+
+            refused: dict[int, Refused] = {}
+            for needs in decide(turn, list(events.values()), refused):
+                await locked.load(self._state, needs)
+            places = list(events)
+            refusals = {places[at]: refusal for at, refusal in refused.items()}
+            for place, refusal in refusals.items():
+                if isinstance(item := items[place], Incoming):
+                    arrivals.pop(item.report.message_id, None)  # so that it can be retried
+                    letters.append(dead_letter(item, str(refusal), now))
+
+            parcels = _pack(turn.name, turn.mail)
+            in_outbox = bool(turn.changes.receipts)
+            outbox: list[Row] = [(each.id, self.driver or "", now, each.address, each.message) for each in parcels]
+            others = {
+                INBOX: list(arrivals.values()),
+                OUTBOX: outbox if in_outbox else [],
+                DEAD_LETTERS: [letter.as_row() for letter in letters],
+            }
+            await locked.write(turn.name, self._state.counter, turn.changes, others)
+        self.last_turn = locked.head.last_turn
+        self._cache_bytes += locked.bytes_moved
+        return Commit(turn.changes, turn.computations, parcels, in_outbox, refusals)
+
+    async def _refresh(self, locked: Transaction, last_turn: str | None) -> None:
+        head = locked.head
+        if head.last_turn != last_turn or self._cache_bytes > MAX_CACHE_BYTES:
+            graphs = self._state.graphs if len(self._state.graphs) <= MAX_CACHED_PLANS else {}
+            self._state = Slice(self.ledger.project, self.driver, head.counter, graphs=graphs)
+            self._cache_bytes = 0
+        if self._team_version not in (None, head.team_version):
+            self._team_version, self._team = await read_team(locked.session, self.ledger.project)
+
+    async def _admit(
+        self, locked: Transaction, items: Sequence[Item], now: float
+    ) -> tuple[dict[int, Event], dict[str, Row], list[DeadLetter]]:
+        """The events by their place in the batch, the new inbox rows, and the dead letters."""
+        seen = await locked.seen([item.report.message_id for item in items if isinstance(item, Incoming)])
+        events: dict[int, Event] = {}
+        arrivals: dict[str, Row] = {}
+        letters: list[DeadLetter] = []
+        for place, item in enumerate(items):
+            if isinstance(item, DeadLetter):
+                letters.append(item)
+            elif not isinstance(item, Incoming):
+                events[place] = item
+            else:
+                message_id, digest = item.report.message_id, blake2b(item.payload, digest_size=16).hexdigest()
+                repeat = message_id in seen
+                if seen.setdefault(message_id, digest) != digest:
+                    letters.append(dead_letter(item, f"message id {message_id} came before with another payload", now))
+                    continue
+                if not repeat:
+                    arrivals[message_id] = (message_id, digest, now)
+                events[place] = Received(item.report, item.speaker, repeat)
+        return events, arrivals, letters
+
+
+def dead_letter(item: Incoming, reason: str, now: float) -> DeadLetter:
+    return DeadLetter(now, REPORTS, item.speaker.agent or item.report.sender, reason, item.speaker, item.payload)
+
+
+def _pack(turn_name: str, mail: list[tuple[str, Order]]) -> list[Parcel]:
+    """Requests for a shared mailbox go singly; all that is for one worker goes together."""
+    messages: list[tuple[str, bytes]] = []
+    direct: defaultdict[str, list[bytes]] = defaultdict(list)
+    # Settling a report spends its ticket, so the request that fills the ticket must come first.
+    for address, envelope in sorted(mail, key=lambda each: isinstance(each[1], Settled)):
+        if isinstance(envelope, Request) and envelope.owner_epoch is None:
+            messages.append((address, seal(envelope)))
+        else:
+            direct[address].append(seal(envelope))
+    bundles = [(address, message) for address, payloads in direct.items() for message in bundle(payloads)]
+    return [Parcel(f"{turn_name}.{place}", *each) for place, each in enumerate(bundles + messages)]

@@ -1,0 +1,49 @@
+"""What a worker knows about one dispatch, from its accept until it is settled."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from waybill.contracts.envelope import FailureReason, Request
+
+
+class Unanswered(NamedTuple):
+    payload: bytes
+    asked_at: float
+
+
+@dataclass(slots=True, eq=False)
+class Attempt:
+    """Times are on the worker's waking clock, but for the two that it reports."""
+
+    request: Request
+    slot_taken_at: float  # when its slot last came through the mailbox
+    phase: Literal["accepting", "running", "reporting"] = "accepting"
+    has_slot: bool = True
+    epoch: int = 0
+    accepted_at: float | None = None
+    started_at: float = 0.0
+    revoked: bool = False
+    stop_reason: tuple[FailureReason, str] | None = None
+    unanswered: dict[str, Unanswered] = field(default_factory=dict)  # by message id
+    repeats: int = 0
+    calls: int = 0
+    repeat_at: float | None = None
+    announce_at: float | None = None
+    deadline: float | None = None
+    planned_at: float | None = None  # its earliest entry in the protocol's agenda
+    usage: dict[str, float] = field(default_factory=dict)
+    progress: str | None = None
+
+    @property
+    def agent(self) -> str:
+        return self.request.recipient
+
+    @property
+    def is_counting(self) -> bool:
+        """Its timeout does not count the wait for an answer: an outage must not stop paid work."""
+        return self.phase == "running" and not self.unanswered
+
+    @property
+    def due_at(self) -> float | None:
+        times = (self.repeat_at, self.announce_at, self.deadline if self.is_counting else None)
+        return min((at for at in times if at is not None), default=None)

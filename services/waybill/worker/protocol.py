@@ -1,0 +1,275 @@
+"""A worker's side of the protocol. It touches no socket or process: a host does that, and tells it the time."""
+
+import heapq
+from itertools import count
+from typing import Any, Protocol
+
+from waybill.agents.base import HandedOff, Outcome, Succeeded, Unsuccessful
+from waybill.contracts import envelope as kinds
+from waybill.contracts.calls import Call, CallAnswer
+from waybill.contracts.envelope import SCHEMA_VERSION, CallResult, FailureReason, Grant, Order, Request, Revoke
+from waybill.contracts.heartbeat import Heartbeat, Held
+from waybill.contracts.wire import seal
+from waybill.core.watch import BEATS_PER_LEASE
+from waybill.worker.attempt import Attempt, Unanswered
+from waybill.worker.roster import Roster
+
+# A slot is refilled by ticket for this long, and then returns to the mailbox, where older requests wait.
+TICKET_SECONDS = 1.0
+# An attempt that ends sooner than this sends one report, which carries its start.
+ANNOUNCE_SECONDS = 0.05
+# The host ticks far more often than this, so a longer gap means that the machine slept.
+MAX_GAP_SECONDS = 0.5
+
+
+class Host(Protocol):
+    def clock(self) -> float:
+        """Seconds that never step."""
+
+    def time_of_day(self) -> float: ...
+
+    def send(self, payload: bytes) -> None:
+        """To the orchestrator. It may be lost."""
+
+    def start(self, attempt: Attempt) -> None:
+        """Run it, and later call `finish`."""
+
+    def stop(self, attempt: Attempt) -> None:
+        """Kill it, and later call `finish`."""
+
+    def answer(self, message_id: str, answer: CallAnswer) -> None: ...
+
+    def slot_freed(self, agent: str) -> None: ...
+
+
+class WorkerProtocol:
+    def __init__(self, project: str, worker_id: str, lease_seconds: float, host: Host) -> None:
+        self.project = project
+        self.id = worker_id
+        self.lease_seconds = lease_seconds
+        self.roster = Roster()
+        self.attempts: dict[int, Attempt] = {}  # by dispatch number
+        self._host = host
+        self._tickets: dict[str, Attempt] = {}  # by the id of the report that offers the slot
+        self._agenda: list[tuple[float, int]] = []
+        self._numbers = count(1)
+        self._interrupted = False
+        self._awake = 0.0
+        self._last_clock = host.clock()
+
+    def receive(self, order: Order) -> None:
+        attempt = self.attempts.get(order.dispatch)
+        if isinstance(order, Request):
+            self._on_request(order, attempt)
+        elif attempt is None or attempt.request.task_id != order.task_id:
+            return
+        elif isinstance(order, Revoke):
+            self._on_revoke(attempt)
+        elif (asked := attempt.unanswered.pop(order.causation_id or "", None)) is None:
+            return  # so a repeated grant starts nothing
+        elif isinstance(order, Grant):
+            self._start(attempt, order.owner_epoch)
+        elif isinstance(order, CallResult):
+            self._on_result(attempt, order, asked)
+        else:
+            self._tickets.pop(order.causation_id or "", None)
+            self._forget(attempt)
+
+    def _on_request(self, request: Request, known: Attempt | None) -> None:
+        if known is not None:
+            if known.phase == "running" and request.owner_epoch is not None:
+                self._announce(known)  # the orchestrator has not heard of its start
+            return
+        agent, now = request.recipient, self._now()
+        self.lease_seconds = min(self.lease_seconds, request.body.lease_seconds)
+        offered_by = self._tickets.pop(request.causation_id or "", None)
+        has_room = self.roster.free(agent) > 0 if request.owner_epoch is None else offered_by is not None
+        others = (other.request for other in self.attempts.values() if other.phase != "reporting")
+        objection = self.roster.objection(request, others) if has_room else kinds.RejectBody(reason="busy")
+        if objection:
+            self._send(request, kinds.Reject, "step.reject", body=objection)
+        elif offered_by and request.owner_epoch is not None:
+            offered_by.has_slot = False
+            attempt = self.attempts[request.dispatch] = Attempt(request, offered_by.slot_taken_at)
+            attempt.accepted_at = self._host.time_of_day()
+            self._start(attempt, request.owner_epoch)
+        else:
+            self.roster.used[agent] += 1
+            attempt = self.attempts[request.dispatch] = Attempt(request, now)
+            self._ask(attempt, kinds.Accept, "step.accept", input_hash=request.input_hash)
+
+    def _start(self, attempt: Attempt, epoch: int) -> None:
+        now = self._now()
+        attempt.phase, attempt.epoch, attempt.started_at = "running", epoch, self._host.time_of_day()
+        attempt.repeat_at, attempt.repeats = None, 0
+        attempt.announce_at, attempt.deadline = now + ANNOUNCE_SECONDS, now + attempt.request.body.timeout_seconds
+        if self._interrupted:
+            self.finish(attempt, Unsuccessful("stopped", "its worker was shutting down"))
+        else:
+            self._plan(attempt)
+            self._host.start(attempt)
+
+    def _on_revoke(self, attempt: Attempt) -> None:
+        attempt.revoked = True
+        if attempt.phase == "accepting":
+            self._forget(attempt)
+        else:
+            self._stop(attempt, "stopped", "the attempt was revoked")
+
+    def _stop(self, attempt: Attempt, reason: FailureReason, error: str) -> None:
+        if attempt.phase == "running" and attempt.stop_reason is None:
+            attempt.stop_reason, attempt.deadline = (reason, error), None
+            self._host.stop(attempt)
+
+    def call(self, attempt: Attempt, call: Call) -> str:
+        """The host is given the answer under the id that this returns."""
+        attempt.calls += 1
+        attempt.announce_at = None
+        body = kinds.CallBody(number=attempt.calls, call=call, **self._progress(attempt))
+        return self._ask(attempt, kinds.CallRequest, "call.request", body=body, owner_epoch=attempt.epoch)
+
+    def _on_result(self, attempt: Attempt, result: CallResult, asked: Unanswered) -> None:
+        if attempt.repeats and attempt.deadline is not None:  # there was an outage
+            attempt.deadline += self._now() - asked.asked_at
+        if not attempt.unanswered:
+            attempt.repeat_at, attempt.repeats = None, 0
+        self._time_out_if_due(attempt)
+        self._plan(attempt)
+        if attempt.stop_reason is None:
+            self._host.answer(result.causation_id or "", result.body)
+
+    def finish(self, attempt: Attempt, outcome: Outcome | None) -> None:
+        """Its processes have stopped working. The outcome is None if `stop` cut it short."""
+        if outcome is None:
+            outcome = Unsuccessful(*attempt.stop_reason or ("stopped", "its worker was shutting down"))
+        is_quick = self._now() - attempt.slot_taken_at < TICKET_SECONDS
+        ticket = is_quick and not attempt.revoked and not self.roster.closed and self.roster.free(attempt.agent) >= 0
+        attempt.phase, attempt.announce_at, attempt.repeat_at, attempt.repeats = "reporting", None, None, 0
+        attempt.unanswered.clear()
+        ending = {"usage": attempt.usage, "ticket": ticket, **self._progress(attempt)}
+        kind: type[kinds.FromOwner]
+        body: kinds.Ending
+        if isinstance(outcome, Succeeded):
+            kind, name = kinds.Done, "step.done"
+            body = kinds.DoneBody(output=outcome.output, files=outcome.files, summary=outcome.summary, **ending)
+        elif isinstance(outcome, HandedOff):
+            kind, name = kinds.Handoff, "step.handoff"
+            body = kinds.HandoffBody(agent=outcome.agent, input=outcome.input, **ending)
+        else:
+            kind, name = kinds.Failed, "step.failed"
+            body = kinds.FailedBody(reason=outcome.reason, error=outcome.error, **ending)
+        message_id = self._ask(attempt, kind, name, body=body, owner_epoch=attempt.epoch)
+        if ticket:
+            self._tickets[message_id] = attempt
+        else:
+            self._release(attempt)
+
+    def tick(self) -> None:
+        now = self._now()
+        while self._agenda and self._agenda[0][0] <= now:
+            at, dispatch = heapq.heappop(self._agenda)
+            attempt = self.attempts.get(dispatch)
+            if attempt is None or attempt.planned_at != at:
+                continue
+            attempt.planned_at = None
+            if attempt.announce_at is not None and attempt.announce_at <= now:
+                self._announce(attempt)
+            if attempt.repeat_at is not None and attempt.repeat_at <= now:
+                attempt.repeats += 1
+                attempt.repeat_at = now + self._patience(attempt)
+                for asked in attempt.unanswered.values():
+                    self._host.send(asked.payload)
+            if attempt.is_counting:
+                self._time_out_if_due(attempt)
+            self._plan(attempt)
+        if len(self._agenda) > 1_000 + 4 * len(self.attempts):  # deadlines of attempts long settled
+            self._agenda = sorted(entry for entry in self._agenda if entry[1] in self.attempts)
+
+    def heartbeat(self) -> Heartbeat:
+        held = {
+            dispatch: Held(task_id=it.request.task_id, agent=it.agent, running=it.is_counting, progress=it.progress)
+            for dispatch, it in self.attempts.items()
+            if not it.revoked
+        }
+        agents = {agent: list(revisions) for agent, revisions in self.roster.specs.items()}
+        return Heartbeat(project=self.project, worker=self.id, count=next(self._numbers), agents=agents, attempts=held)
+
+    def drain(self) -> None:
+        """Take nothing new."""
+        self.roster.closed = True
+        self._tickets.clear()
+
+    def interrupt(self) -> None:
+        """Drain, and hand back what is running."""
+        self.drain()
+        self._interrupted = True
+        for attempt in list(self.attempts.values()):
+            self._stop(attempt, "stopped", "its worker was shut down")
+
+    def _time_out_if_due(self, attempt: Attempt) -> None:
+        if attempt.deadline is not None and attempt.deadline <= self._now():
+            self._stop(attempt, "timeout", f"timed out after {attempt.request.body.timeout_seconds:g} s")
+
+    def _announce(self, attempt: Attempt) -> None:
+        attempt.announce_at = None
+        body = kinds.Progress(**self._progress(attempt))
+        self._send(attempt.request, kinds.Started, "step.started", body=body, owner_epoch=attempt.epoch)
+
+    def _progress(self, attempt: Attempt) -> dict[str, Any]:
+        return {"started_at": attempt.started_at, "accepted_at": attempt.accepted_at}
+
+    def _ask(self, attempt: Attempt, kind: type[kinds.FromWorker], name: str, **fields: Any) -> str:
+        """Send it now and, with the same id and payload, until it is answered."""
+        message_id, payload = self._send(attempt.request, kind, name, **fields)
+        attempt.unanswered[message_id] = Unanswered(payload, self._awake)
+        if attempt.repeat_at is None:
+            attempt.repeat_at = self._now() + self._patience(attempt)
+        self._plan(attempt)
+        return message_id
+
+    def _patience(self, attempt: Attempt) -> float:
+        return self.lease_seconds / BEATS_PER_LEASE * min(1 + attempt.repeats / 2, 2.5)
+
+    def _send(self, request: Request, kind: type[kinds.FromWorker], name: str, **fields: Any) -> tuple[str, bytes]:
+        message_id = f"{self.id}.{next(self._numbers)}"
+        header = {
+            "schema_version": SCHEMA_VERSION,
+            "kind": name,
+            "message_id": message_id,
+            "project": self.project,
+            "task_id": request.task_id,
+            "run_id": request.run_id,
+            "step_id": request.step_id,
+            "dispatch": request.dispatch,
+            "correlation_id": request.correlation_id,
+            "causation_id": request.message_id,
+            "sender": request.recipient,
+            "recipient": request.sender,
+            "reply_to": self.id,
+        }
+        payload = seal(kind(**header, **fields))
+        self._host.send(payload)
+        return message_id, payload
+
+    def _plan(self, attempt: Attempt) -> None:
+        at = attempt.due_at
+        if at is not None and (attempt.planned_at is None or at < attempt.planned_at):
+            attempt.planned_at = at
+            heapq.heappush(self._agenda, (at, attempt.request.dispatch))
+
+    def _forget(self, attempt: Attempt) -> None:
+        del self.attempts[attempt.request.dispatch]
+        self._release(attempt)
+
+    def _release(self, attempt: Attempt) -> None:
+        if attempt.has_slot:
+            attempt.has_slot = False
+            self.roster.used[attempt.agent] -= 1
+            self._host.slot_freed(attempt.agent)
+
+    def _now(self) -> float:
+        """Waking time."""
+        clock = self._host.clock()
+        self._awake += min(clock - self._last_clock, MAX_GAP_SECONDS)
+        self._last_clock = clock
+        return self._awake

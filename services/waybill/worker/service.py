@@ -1,0 +1,209 @@
+"""The worker: it gives its protocol a broker, a clock and real agents."""
+
+import asyncio
+import os
+import re
+import secrets
+import socket
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from waybill.agents.base import Outcome, Unsuccessful
+from waybill.broker.base import Broker, Delivery
+from waybill.contracts import topology
+from waybill.contracts.calls import CallAnswer
+from waybill.contracts.envelope import FromWorker, Request
+from waybill.contracts.errors import Refused, Unavailable
+from waybill.contracts.heartbeat import Heartbeat
+from waybill.contracts.team import Team
+from waybill.contracts.wire import Opened, bundle, unpack
+from waybill.core.watch import BEATS_PER_LEASE
+from waybill.leases.base import Leases
+from waybill.logs import log
+from waybill.tasks import Tasks
+from waybill.worker.attempt import Attempt
+from waybill.worker.job import AttemptJob
+from waybill.worker.protocol import WorkerProtocol
+from waybill.worker.staff import Staff
+
+TICK_SECONDS = 0.05
+HAND_BACK_SECONDS = 5.0
+
+
+def new_worker_id(only: Collection[str] | None) -> str:
+    """New at each start. A worker of one agent starts with its name, as that agent's own login demands."""
+    host = re.sub(r"[^A-Za-z0-9-]", "-", socket.gethostname())[:40]
+    prefix = f"{next(iter(only))}." if only and len(only) == 1 else ""
+    return f"{prefix}{host}-{os.getpid()}-{secrets.token_hex(4)}"
+
+
+class _Room:
+    def __init__(self, free: Callable[[], int]) -> None:
+        self.free = free
+        self.freed = asyncio.Event()
+
+    async def wait_for_free(self) -> None:
+        while self.free() <= 0:
+            self.freed.clear()
+            await self.freed.wait()
+
+
+class Worker:
+    clock = staticmethod(time.monotonic)
+    time_of_day = staticmethod(time.time)
+
+    def __init__(
+        self,
+        broker: Broker,
+        leases: Leases,
+        *,
+        team_folder: Path,
+        home: Path,
+        lease_seconds: float,
+        project: str = "default",
+        only: Collection[str] | None = None,
+    ) -> None:
+        """It serves `only` these agents, or else all of the team that `serve` is given."""
+        self._broker = broker
+        self._leases = leases
+        self._protocol = WorkerProtocol(project, new_worker_id(only), lease_seconds, self)
+        self.id = self._protocol.id
+        self._staff = Staff(self._protocol.roster, team_folder, home, only)
+        self._tasks = Tasks()
+        self._intake = Tasks()
+        self._rooms: dict[str, _Room] = {}
+        self._running: dict[Attempt, asyncio.Task[Outcome]] = {}
+        self._answers: dict[str, asyncio.Future[CallAnswer]] = {}
+        self._outgoing: dict[bytes, None] = {}  # a repeat takes no second place
+        self._sender: asyncio.Task[None] | None = None
+        self._has_work = asyncio.Event()
+        self._is_idle = asyncio.Event()
+        self._is_idle.set()
+
+    @asynccontextmanager
+    async def running(self, team: Team) -> AsyncIterator[None]:
+        """Raises Refused if an agent cannot start. On leaving, running attempts are stopped and handed back."""
+        protocol = self._protocol
+        try:
+            self._tasks.spawn(self._broker.consume(topology.worker_queue(protocol.project, self.id), self._on_direct))
+            await self.serve(team)
+            self._tasks.spawn(self._tick())
+            # Both channels always, so that it does not matter which of them an orchestrator can hear.
+            self._tasks.spawn(self._beat(self._beat_through_broker))
+            self._tasks.spawn(self._beat(lambda beat: self._leases.beat(beat, 3 * protocol.lease_seconds)))
+            yield
+        finally:
+            protocol.interrupt()
+            await self._intake.cancel()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._is_idle.wait(), HAND_BACK_SECONDS)
+            await self._tasks.cancel()
+            await self._staff.close()
+
+    async def serve(self, team: Team) -> None:
+        """Take up the team's new and changed agents, while running."""
+        try:
+            await self._staff.hire(team)
+        except Refused:
+            if self._rooms:
+                self._open_mailboxes()
+            raise
+        self._open_mailboxes()
+        await self._staff.retire_old_revisions()
+
+    def _open_mailboxes(self) -> None:
+        roster = self._protocol.roster
+        for agent in roster.specs:
+            if agent not in self._rooms:
+                self._rooms[agent] = _Room(partial(roster.free, agent))
+                self._intake.spawn(self._take(agent))
+            self.slot_freed(agent)  # its concurrency may have risen
+
+    async def drain(self) -> None:
+        """Take nothing new, and return once all that it holds is settled."""
+        self._protocol.drain()
+        await self._intake.cancel()
+        await self._is_idle.wait()
+
+    async def _take(self, agent: str) -> None:
+        project = self._protocol.project
+        while not self._broker.consuming(topology.worker_queue(project, self.id)):
+            await asyncio.sleep(0.01)  # or the first grants would have nowhere to go
+        await self._broker.take(topology.mailbox(project, agent), self._rooms[agent], partial(self._on_mail, agent))
+
+    def _on_mail(self, agent: str, delivery: Delivery) -> bool:
+        match unpack(delivery.body):
+            case [Opened(Request(owner_epoch=None) as request, _)] if request.recipient == agent:
+                self._protocol.receive(request)
+                self._note_load()
+                return True
+        return False
+
+    async def _on_direct(self, delivery: Delivery) -> None:
+        for item in unpack(delivery.body):
+            if not isinstance(item, Opened):
+                log().warning("an unreadable message for this worker was dropped", reason=item.reason)
+            elif not isinstance(item.envelope, FromWorker) and item.envelope.recipient in self._rooms:
+                self._protocol.receive(item.envelope)
+        self._note_load()
+
+    def _note_load(self) -> None:
+        busy, idle = self._has_work, self._is_idle
+        raised, lowered = (busy, idle) if self._protocol.attempts else (idle, busy)
+        raised.set()
+        lowered.clear()
+
+    async def _tick(self) -> None:
+        while await self._has_work.wait():
+            await asyncio.sleep(TICK_SECONDS)
+            self._protocol.tick()
+
+    async def _beat(self, publish: Callable[[Heartbeat], Awaitable[None]]) -> None:
+        while True:
+            with suppress(Unavailable):
+                await publish(self._protocol.heartbeat())
+            # In short sleeps, since a request may bring a shorter lease.
+            began = self.clock()
+            while (left := began + self._protocol.lease_seconds / BEATS_PER_LEASE - self.clock()) > 0:
+                await asyncio.sleep(min(left, 0.25) + 0.001)
+
+    async def _beat_through_broker(self, beat: Heartbeat) -> None:
+        await self._broker.publish(topology.HEARTBEATS, beat.model_dump_json(exclude_defaults=True).encode())
+
+    def send(self, payload: bytes) -> None:
+        self._outgoing[payload] = None
+        if self._sender is None or self._sender.done():
+            self._sender = self._tasks.spawn(self._send_all())
+
+    async def _send_all(self) -> None:
+        """Whatever became ready during one publish goes in the next."""
+        while self._outgoing:
+            payloads, self._outgoing = self._outgoing, {}
+            with suppress(Unavailable):  # the protocol repeats what matters
+                for message in bundle(payloads):
+                    await self._broker.publish(topology.REPORTS, message)
+
+    def start(self, attempt: Attempt) -> None:
+        agent = self._staff.agent(attempt.agent, attempt.request.body.revision)
+        task = self._running[attempt] = self._tasks.spawn(agent.run(AttemptJob(attempt, self._protocol, self._answers)))
+        task.add_done_callback(partial(self._ended, attempt))
+
+    def _ended(self, attempt: Attempt, task: asyncio.Task[Outcome]) -> None:
+        del self._running[attempt]
+        try:
+            self._protocol.finish(attempt, None if task.cancelled() else task.result())
+        except Exception as error:  # ours, not the agent's; the step must still end
+            self._protocol.finish(attempt, Unsuccessful("crashed", f"the worker failed: {error!a}"[:1000]))
+
+    def stop(self, attempt: Attempt) -> None:
+        self._running[attempt].cancel()
+
+    def answer(self, message_id: str, answer: CallAnswer) -> None:
+        if (waiting := self._answers.get(message_id)) and not waiting.done():
+            waiting.set_result(answer)
+
+    def slot_freed(self, agent: str) -> None:
+        self._rooms[agent].freed.set()
