@@ -20,8 +20,8 @@ class Container:
     def resume(self) -> None:
         self._docker.start()
 
-    def run(self, *command: str, user: str = "") -> str:
-        exit_code, output = self._docker.exec_run(command, user=user)
+    def run(self, *command: str) -> str:
+        exit_code, output = self._docker.exec_run(list(command))
         if exit_code:
             raise RuntimeError(f"{' '.join(command)} exited {exit_code}:\n{output.decode()}")
         return str(output.decode())

@@ -1,0 +1,3 @@
+from scripts.generate_contracts import FOLDER, write
+
+write(FOLDER)
