@@ -46,7 +46,7 @@ def end(turn: Turn, step: Step, call: EndEffect, number: int) -> CallAnswer:
     is_own = record.epoch == step.epoch and record.state == "intended" and record.number < number
     if is_open and call.outcome == "done":
         compensation = record.compensation or _compensation(step, call.compensation)
-        line = {"value": call.value or NULL, "idempotent": record.idempotent, "number": number}
+        line: dict[str, Any] = {"value": call.value or NULL, "idempotent": record.idempotent, "number": number}
         journal.write_effect_done(turn, step, key, by=step.actor, compensation=compensation, **line)
     elif is_own:
         line = {"idempotent": record.idempotent, "compensation": record.compensation, "number": number}

@@ -62,7 +62,7 @@ def stop(turn: Turn, step: Step, to: State, **changes: Any) -> None:
     if step.lane == "owned":
         take_back(turn, step, "revoked")
     if step.open_children or step.role == "run":
-        waits = clear_waits(step) | {"stopping": to, "stopped": 0}
+        waits: dict[str, Any] = clear_waits(step) | {"stopping": to, "stopped": 0}
         turn.record(step, "stopping", **waits | changes)
         turn.advance(step)
     else:

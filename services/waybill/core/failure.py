@@ -13,7 +13,7 @@ from waybill.core.turn import Turn
 
 def requeue(turn: Turn, step: Step, kind: str, delay_seconds: float = 0, **changes: Any) -> None:
     """Back to PENDING; the next request has a new dispatch number."""
-    timer = {"wake_at": turn.now + delay_seconds} if delay_seconds else {}
+    timer: dict[str, Any] = {"wake_at": turn.now + delay_seconds} if delay_seconds else {}
     turn.record(step, kind, State.PENDING, **endings.clear_waits(step) | timer | changes)
     turn.advance(step)
 
@@ -50,7 +50,7 @@ def escalate(turn: Turn, step: Step, error: str, text: str, *, first_option: str
     reassign = ["reassign AGENT"] if step.agent and not first_option else []
     options = [*([first_option] if first_option else []), "retry", "skip", *reassign, "abort"]
     decision_id = step.helper_id(step.helpers + 1)
-    waits = endings.clear_waits(step) | {"awaits": decision_id, "reason": "waits for a decision"}
+    waits: dict[str, Any] = endings.clear_waits(step) | {"awaits": decision_id, "reason": "waits for a decision"}
     turn.record(step, "escalated", State.BLOCKED, error=error, helpers=step.helpers + 1, **waits)
     decision = turn.create(step, decision_id, role="decision", node=step.node, agent=COMMANDER, **about)
     ask(turn, decision, {"text": text, "options": options})

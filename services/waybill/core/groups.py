@@ -119,4 +119,4 @@ def _finish_group(turn: Turn, group: Step) -> None:
 
 
 def _done(turn: Turn, step: Step, output: Value, files: Files, **changes: Any) -> None:
-    endings.done(turn, step, output=output, **({"files": files} if files else {}), **changes)
+    endings.done(turn, step, output=output, **changes | ({"files": files} if files else {}))

@@ -77,7 +77,7 @@ def revoke(turn: Turn, task: str, dispatch: int, agent: str | None, worker: str)
 
 def _reply(turn: Turn, to: Report, kind: type[Grant | Revoke | Settled | CallResult], name: str, **fields: Any) -> None:
     header = _header(turn, to.task_id, to.dispatch, to.sender)
-    envelope = kind(kind=name, causation_id=to.message_id, **header, **fields)  # type: ignore[arg-type]
+    envelope = kind(kind=name, causation_id=to.message_id, **header, **fields)
     turn.mail.append((topology.worker_queue(turn.state.project, to.reply_to), envelope))
 
 

@@ -18,7 +18,7 @@ _SYNONYMS = {"yes": "approve", "y": "approve", "true": "approve", "no": "deny", 
 
 
 def ask_approval(turn: Turn, step: Step, **changes: Any) -> None:
-    shown = changes.get("input", step.input).get("data", "(a large input: see `waybill status --json`)")
+    shown = (changes.get("input") or step.input or {}).get("data", "(a large input: see `waybill status --json`)")
     text = shown if isinstance(shown, str) else "Approve?" if shown is None else encode(shown).decode()
     lead = f"Does the output of {step.parent} pass? " if step.role == "check" else ""
     failure.ask(turn, step, {"text": shorten(lead + text, MAX_ERROR_CHARS), "options": ["approve", "deny"]}, **changes)
@@ -84,7 +84,7 @@ def carry_out(turn: Turn, step: Step, decision: Step) -> None:
     if decision.effect:
         _settle_effect(turn, step, decision, choice, detail)
     fresh: dict[str, Any] = {"charged": 0, "rejections": 0, "handoffs": 0, "evidence": [], "output": None}
-    failure.requeue(turn, step, "retry", **fresh, **({"agent": detail} if choice == "reassign" else {}))
+    failure.requeue(turn, step, "retry", agent=detail if choice == "reassign" else step.agent, **fresh)
 
 
 def _settle_effect(turn: Turn, step: Step, decision: Step, choice: str, detail: str) -> None:

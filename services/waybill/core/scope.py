@@ -94,6 +94,6 @@ def _summary_of(output: Value | None) -> str:
     if output is None:
         return ""
     if "data" not in output:
-        return f"({output['size']} bytes of output)"  # type: ignore[typeddict-item]
+        return f"({output['size']} bytes of output)"
     data = output["data"]  # type: ignore[typeddict-item]
     return shorten(data if isinstance(data, str) else encode(data).decode(), MAX_SUMMARY_CHARS)

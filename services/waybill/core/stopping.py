@@ -21,8 +21,8 @@ def wind_down(turn: Turn, step: Step) -> None:
     assert step.stopping is not None
     if step.open_children and (children := _children_from(turn.state, step, step.stopped)):
         found = turn.state.several(step.run_id, children)
-        more = {"wake_at": turn.now} if len(children) == PAGE_STEPS else {}
-        turn.record(step, "stopping", stopped=step.stopped + len(children), **more)
+        next_page_at = turn.now if len(children) == PAGE_STEPS else None
+        turn.record(step, "stopping", stopped=step.stopped + len(children), wake_at=next_page_at)
         for child in found:
             if child.role != "compensation" or step.stopping == State.CANCELLED:
                 cancel(turn, child)

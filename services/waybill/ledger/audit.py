@@ -70,7 +70,8 @@ class Audit:
         found = await session.fetch(
             "SELECT 'run', body FROM runs WHERE project = $1 AND id = $2 "
             "UNION ALL SELECT 'call ' || key, body FROM calls WHERE project = $1 AND run_id = $2 "
-            "UNION ALL SELECT 'step ' || task_id, body FROM steps WHERE project = $1 AND task_id >= $3 AND task_id < $4",
+            "UNION ALL SELECT 'step ' || task_id, body FROM steps "
+            "WHERE project = $1 AND task_id >= $3 AND task_id < $4",
             self._project,
             run_id,
             *rows.steps_of(run_id),

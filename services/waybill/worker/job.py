@@ -23,9 +23,9 @@ class AttemptJob:
         if self._attempt.phase != "running":
             return CallAnswer(outcome="refused", error="the attempt has ended")
         message_id = self._protocol.call(self._attempt, call)
-        answer = self._answers[message_id] = asyncio.get_running_loop().create_future()
+        self._answers[message_id] = asyncio.get_running_loop().create_future()
         try:
-            return await answer
+            return await self._answers[message_id]
         finally:
             del self._answers[message_id]
 
