@@ -72,4 +72,4 @@ def adopt(turn: Turn, command: Adopt) -> None:
             progress.wake(turn, step)
     team_file = command.team_file or state.runs[root.run_id].team_file
     turn.record(root, "adopted", facts={"run": {"driver": command.driver, "team_file": team_file}})
-    state.backlogs.clear()  # the run's queued steps are now this driver's
+    turn.spoils_cache = True  # the run's queued steps are now another driver's

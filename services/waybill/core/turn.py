@@ -58,6 +58,7 @@ class Turn:
         self.name = name  # unique; message ids start with it
         self.lease_seconds = lease_seconds
         self.changes = Changes()
+        self.spoils_cache = False
         self.mail: list[tuple[str, Order]] = []
         self.computations: list[Computation] = []
         self.results: dict[tuple[str, str], Any | StepError] = {}

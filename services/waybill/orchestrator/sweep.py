@@ -34,8 +34,9 @@ class Sweep:
 
         events = watch.sweep(clock, survey.claims, channels)
         events += [Due(task) for at, task in survey.timers if at <= now]
-        if survey.head.last_turn != self._writer.last_turn:
+        if self._writer.missed_turns or (survey is not earlier and survey.head.last_turn != self._writer.last_turn):
             events += [Backlogged(agent) for agent in await ledger.upkeep.backlogged_agents()]
+            self._writer.missed_turns = False
         if earlier is None or earlier.head.team_version != survey.head.team_version:
             events += [Overdue(claim.task_id, claim.dispatch, "team_changed") for claim in survey.claims]
         depths: dict[str, int] = {}

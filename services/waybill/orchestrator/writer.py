@@ -55,6 +55,7 @@ class Writer:
         self.ledger = ledger
         self.driver = driver
         self.last_turn: str | None = None
+        self.missed_turns = False  # others have committed since a sweep last looked at the backlogs
         self._name = name
         self._lease_seconds = lease_seconds
         self._team = team
@@ -89,12 +90,13 @@ class Writer:
                 DEAD_LETTERS: [letter.as_row() for letter in letters],
             }
             await locked.write(turn.name, self._state.counter, turn.changes, others)
-        self.last_turn = locked.head.last_turn
+        self.last_turn = None if turn.spoils_cache else locked.head.last_turn
         self._cache_bytes += locked.bytes_moved
         return Commit(turn.changes, turn.computations, parcels, in_outbox, refusals)
 
     async def _refresh(self, locked: Transaction, last_turn: str | None) -> None:
         head = locked.head
+        self.missed_turns |= head.last_turn != last_turn
         if head.last_turn != last_turn or self._cache_bytes > MAX_CACHE_BYTES:
             graphs = self._state.graphs if len(self._state.graphs) <= MAX_CACHED_PLANS else {}
             self._state = Slice(self.ledger.project, self.driver, head.counter, graphs=graphs)
