@@ -1,0 +1,20 @@
+"""The kinds of agent. User code runs under `runner`, never in the worker."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from waybill.agents.base import Agent
+    from waybill.contracts.team import AgentSpec
+
+
+def build_agent(name: str, spec: AgentSpec, *, team_folder: Path, home: Path) -> Agent:
+    """Starts nothing: see `Agent.start`."""
+    # Imported here, since runners import this package and need no event loop.
+    from waybill.agents.kinds import CommandAgent, PythonAgent
+
+    kind = PythonAgent if spec.python else CommandAgent
+    return kind(name, spec, team_folder.absolute(), home.absolute())

@@ -1,0 +1,108 @@
+"""One attempt, inside its runner: what all its threads, tasks and `waybill step` processes share."""
+
+from __future__ import annotations
+
+import os
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from waybill.agents.runner.files import collect_files, place_files
+from waybill.contracts.errors import StepError
+
+if TYPE_CHECKING:
+    from waybill.agents.runner.scratch import Scratch
+    from waybill.agents.store import Store
+    from waybill.agents.wire import Channel
+    from waybill.contracts.values import Files, Value
+
+
+class Attempt:
+    """A `Link`. It answers what it can, and passes the rest to the worker."""
+
+    def __init__(
+        self,
+        worker: Channel,
+        store: Store,
+        scratch: Scratch,
+        identity: tuple[str, str, int, int],
+        value: Value,
+        files: Files,
+        purpose: str,
+        function: str | None,
+    ) -> None:
+        self.store = store
+        self.scratch = scratch
+        self.identity = identity
+        self.purpose = purpose
+        self.function = function
+        self.pid = os.getpid()
+        self.summary: str | None = None
+        self.handoff: tuple[str, Value | None] | None = None
+        self._worker = worker
+        self._value = value
+        self._files = files
+        self._lock = threading.Lock()
+        self._held: set[str] = set()
+        self._counts: dict[str, int] = {}
+        self._folder: Path | None = None
+        self._cleanup: ExitStack | None = None
+        self._closed = False
+
+    def open(self) -> Any:
+        """Places the step's files, and returns its input."""
+        if self._files:
+            place_files(self._files, self.folder(), self.store)
+        return self.store.load(self._value)
+
+    def folder(self) -> Path:
+        with self._lock:
+            if self._folder is None:
+                self._cleanup = ExitStack()
+                self._folder = self._cleanup.enter_context(self.scratch.step_folder())
+            return self._folder
+
+    def written_files(self) -> Files:
+        return collect_files(self._folder / "out", self.store) if self._folder else {}
+
+    def close(self) -> None:
+        self._closed = True
+        if self._cleanup:
+            self._cleanup.close()
+
+    def tell(self, *message: Any) -> None:
+        self._check()
+        match message:
+            case "summary", text:
+                self.summary = text
+            case "handoff", agent, value:
+                self.handoff = self.handoff or (agent, value)
+            case "release", name:
+                self._held.discard(name)
+            case _:
+                self._worker.tell(*message)
+
+    def ask(self, *message: Any) -> Any:
+        self._check()
+        match message:
+            case ("folder",):
+                return str(self.folder())
+            case ("identity",):
+                return self.identity, str(self.store.home)
+            case "hold", name:
+                with self._lock:
+                    free = name not in self._held
+                    self._held.add(name)
+                    return free
+            case "count", digest:
+                with self._lock:
+                    self._counts[digest] = self._counts.get(digest, 0) + 1
+                    return self._counts[digest]
+        return self._worker.ask(*message)
+
+    def _check(self) -> None:
+        if self._closed:
+            raise StepError(f"this ctx belongs to an attempt of step {self.identity[1]!r} that has ended")
+        if os.getpid() != self.pid:
+            raise StepError("ctx works in the function's own process and its threads, not in a forked process")

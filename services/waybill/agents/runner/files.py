@@ -1,0 +1,56 @@
+"""Files into a step's folder, and out of its out/."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from waybill.contracts.errors import StepError
+from waybill.contracts.limits import MAX_FILES_PER_STEP
+from waybill.core.encoding import clean
+
+if TYPE_CHECKING:
+    from waybill.agents.store import Store
+    from waybill.contracts.values import Files
+
+_MAX_NAME_CHARS = 1024
+
+
+def place_files(files: Files, folder: Path, store: Store) -> None:
+    for name, reference in files.items():
+        try:
+            store.artifacts.copy_to(reference["sha256"], folder / name)
+        except (OSError, StepError) as error:
+            raise StepError(f"the file {name!r} cannot be placed in the step's folder: {error}") from None
+
+
+def collect_files(out: Path, store: Store) -> Files:
+    if out.resolve() != out:
+        raise StepError("out/ was replaced by a symbolic link; copy the files into it")
+    paths: dict[str, Path] = {}
+    for path in _regular_files(out) if out.exists() else ():
+        name = str(path.relative_to(out))
+        if len(paths) == MAX_FILES_PER_STEP:
+            raise StepError(f"out/ holds more than {MAX_FILES_PER_STEP} files; pack them into an archive")
+        if len(name) > _MAX_NAME_CHARS or clean(name) != name:
+            raise StepError(f"the name {name!r} in out/ is not UTF-8 of at most {_MAX_NAME_CHARS} characters")
+        paths[name] = path
+    files: Files = {}
+    for name, path in sorted(paths.items()):
+        with open(path, "rb", opener=lambda target, flags: os.open(target, flags | os.O_NOFOLLOW)) as file:
+            files[name] = store.artifacts.put(file)
+    return files
+
+
+def _regular_files(folder: Path) -> Iterator[Path]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _regular_files(Path(entry))
+            elif entry.is_file(follow_symlinks=False):
+                yield Path(entry)
+            else:
+                print(f"waybill: {entry.name!r} in out/ is not a regular file, and is left out", file=sys.stderr)

@@ -1,0 +1,150 @@
+"""The worker's end of one runner."""
+
+import asyncio
+from collections.abc import Callable
+from functools import cache
+from typing import Any, cast
+
+from pydantic import TypeAdapter, ValidationError
+
+from waybill.agents.base import HandedOff, Job, Outcome, Succeeded, Unsuccessful
+from waybill.agents.runner.processes import ending
+from waybill.agents.wire import Decoder, Message, pack
+from waybill.contracts.calls import Call, CallAnswer
+
+_OUTCOMES: dict[str, type[Outcome]] = {"succeeded": Succeeded, "unsuccessful": Unsuccessful, "handed_off": HandedOff}
+
+
+async def despite_cancel(future: asyncio.Future[Any]) -> None:
+    """Waits to the end, and only then passes a cancellation on."""
+    cancelled = None
+    while not future.done():
+        try:
+            await asyncio.wait([future])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled:
+        raise cancelled
+
+
+@cache
+def _calls() -> TypeAdapter[Call]:
+    return TypeAdapter(Call)
+
+
+class RunnerHandle(asyncio.Protocol):
+    _transport: asyncio.Transport
+
+    def __init__(self, kill: Callable[[int], None]) -> None:
+        self.pid = 0
+        self.usable = False
+        self.born = asyncio.Event()  # set too if it never will be
+        self._kill = kill
+        self._loop = asyncio.get_running_loop()
+        self._decoder = Decoder()
+        self._job: Job | None = None
+        self._outcome: asyncio.Future[Outcome] | None = None
+        self._call: asyncio.Task[None] | None = None
+        self._dead: asyncio.Future[None] = self._loop.create_future()
+
+    async def run(self, job: Job) -> Outcome:
+        if not self.usable:
+            return Unsuccessful("transient", "the agent's process ended before the attempt began")
+        request, body = job.request, job.request.body
+        identity = (request.run_id, request.step_id, body.attempt, job.epoch)
+        self._transport.write(pack(("run", identity, request.input_ref, body.files, body.purpose, body.function)))
+        self._job = job
+        self._outcome = self._loop.create_future()
+        try:
+            return await self._outcome
+        except asyncio.CancelledError:
+            self.usable = False
+            raise
+        finally:
+            try:
+                if self._call and not self._call.done():
+                    self._call.cancel()
+                    self.usable = False
+                if not self.usable:
+                    self.kill()
+                    await despite_cancel(self._dead)
+            finally:
+                self._job = self._outcome = self._call = None
+
+    def kill(self) -> None:
+        self.usable = False
+        if not self._dead.done():
+            self._kill(self.pid)
+
+    def retire(self) -> None:
+        """It takes no further attempt."""
+        self.usable = False
+        if self._job is None:
+            self.kill()
+
+    def started(self, pid: int) -> None:
+        self.pid = pid
+        self.usable = True
+        self.born.set()
+
+    def died(self, status: int | None) -> None:
+        """It is dead, with all that it started."""
+        self.usable = False
+        self._transport.abort()
+        self._dead.set_result(None)
+        if status is None or status < 0:
+            self._end(Unsuccessful("crashed", f"the agent's process {ending(status)}"))
+        else:
+            self._end(Unsuccessful("error", f"the agent's process {ending(status)} before it gave a result"))
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        """A running attempt ends in `died`, which knows the cause."""
+        self.born.set()
+        if self.pid:
+            self.retire()
+
+    def data_received(self, data: bytes) -> None:
+        try:
+            for message in self._decoder.feed(data):
+                self._hear(message)
+        except (ValueError, TypeError, LookupError):
+            self._end(Unsuccessful("error", "the agent wrote to a file descriptor that is Waybill's own"))
+            self.kill()
+
+    def _hear(self, message: Message) -> None:
+        match self._job, message:
+            case None, _:
+                self.kill()
+            case _, ["end", reusable, [kind, *fields]]:
+                self.usable = self.usable and reusable
+                self._end(_OUTCOMES[kind](*fields))
+            case job, ["call", call] if job:
+                if self._outcome and not self._outcome.done():
+                    self._call = self._loop.create_task(self._answer(job, call))
+            case job, ["usage", amounts] if job:
+                job.add_usage(**amounts)
+            case job, ["progress", text] if job:
+                job.set_progress(text)
+            case _:
+                raise ValueError(message)
+
+    def _end(self, outcome: Outcome) -> None:
+        if self._outcome and not self._outcome.done():
+            self._outcome.set_result(outcome)
+
+    async def _answer(self, job: Job, data: Any) -> None:
+        try:
+            call = _calls().validate_python(data)
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+            answer = CallAnswer(outcome="refused", error="; ".join(problems))
+        else:
+            try:
+                answer = await job.call(call)
+            except Exception as error:  # the runner must not wait for ever
+                answer = CallAnswer(outcome="refused", error=f"{call.op} failed: {error}")
+        if not self._transport.is_closing():
+            self._transport.write(pack(("answer", answer.model_dump())))
