@@ -15,6 +15,7 @@ MAX_PLAN_BYTES = 8 * 1024**2
 MAX_PLAN_STEPS = 20_000
 MAX_PLAN_VALUES = 1_000_000  # keys and values, with aliases expanded
 MAX_PROBLEMS = 50  # reported for one plan or team
+MAX_SCHEMA_APPLICATIONS = 10_000  # subschemas that apply to one value
 MAX_EXPRESSION_CHARS = 4_000
 MAX_EXPRESSION_DEPTH = 20
 MAX_TEMPLATE_STATEMENTS = 1_000  # in one string

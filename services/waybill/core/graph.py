@@ -10,9 +10,9 @@ from waybill.contracts.errors import Invalid, Problem
 from waybill.contracts.limits import MAX_PLAN_STEPS
 from waybill.contracts.plan import OnFailure, Plan, PlanStep
 from waybill.contracts.values import digest
+from waybill.core.lookup import Keys
 from waybill.core.problems import Problems
 from waybill.core.step_rules import input_misfit, step_problems
-from waybill.core.template_runtime import Keys
 from waybill.core.template_tags import LITERAL_HINT
 from waybill.core.templates import STEP_FIELDS, Template, TemplateError
 
@@ -167,7 +167,7 @@ class _Compiler:
         except TemplateError as error:
             self.problems.add((*at, *error.where), str(error))
             return None
-        for where, path in template.uses:
+        for where, path in dict.fromkeys((where, path[:3]) for where, path in template.uses):
             if cause := self._name_fault(tuple(map(str, path)), scope):
                 self.problems.add((*at, *where), cause)
             elif path[0] == "steps":

@@ -11,8 +11,8 @@ from waybill.contracts.errors import Problem
 from waybill.contracts.plan import Check, InputSpec, PlanStep
 from waybill.contracts.team import COMMANDER, USER
 from waybill.contracts.values import FileName, Reference
+from waybill.core.lookup import Keys, describe
 from waybill.core.schemas import schema_fault
-from waybill.core.template_runtime import Keys, describe
 from waybill.core.template_tags import OPENING
 
 _AGENT_OPTIONS = ("input", "files", "requires", "accept", "max_attempts", "retry_delay", "timeout", "repeatable")

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json
 
-from waybill.contracts.errors import StepError, nearest
+from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_TEMPLATE_BYTES, MAX_TEMPLATE_FUEL
 from waybill.core.encoding import encode, shorten
+from waybill.core.lookup import Keys, Missing, describe, look_up
 
 if TYPE_CHECKING:
     from minijinja import Environment
-
-Keys = tuple[str | int, ...]
 
 _BYTES_PER_VALUE = 32
 _TOO_MUCH = "it takes more work or memory than a template may; let an agent compute it"
@@ -30,42 +29,6 @@ class TemplateError(StepError):
 
 def fault(tag: str, cause: object) -> TemplateError:
     return TemplateError(f"{shorten(' '.join(tag.split()), 200)}: {shorten(str(cause), 600)}")
-
-
-def describe(value: Any) -> str:
-    """A value, as a message names it."""
-    if isinstance(value, str):
-        return f"the text {shorten(value, 60)!r}"
-    if value is None or isinstance(value, bool):
-        return json.dumps(value)
-    if isinstance(value, int | float):
-        return f"the number {value}"
-    return "a map" if isinstance(value, Mapping) else "a list"
-
-
-class Missing(Exception):
-    """A key that is not there. The message waits until it is needed, since `default` discards most of them."""
-
-    def __str__(self) -> str:
-        name, keys, holder, key = self.args
-        for passed in keys:
-            name += f".{passed}" if isinstance(passed, str) else f"[{passed}]"
-        name = name.lstrip(".")
-        if isinstance(holder, Mapping):
-            hint = nearest(str(key)[:200], [str(known)[:200] for known, _ in zip(holder, range(2_000), strict=False)])
-            return f"{name} has no key {key!r}{hint}" if name else f"unknown name {key!r}{hint}"
-        if isinstance(holder, list | tuple) and isinstance(key, int):
-            return f"{name} has {len(holder)} items, so none at [{key}]"
-        return f"{name} is {describe(holder)}, which has no key {key!r}"
-
-
-def look_up(name: str, value: Any, keys: Sequence[Any]) -> Any:
-    for depth, key in enumerate(keys):
-        try:
-            value = value[key]
-        except (LookupError, TypeError):
-            raise Missing(name, keys[:depth], value, key) from None
-    return value
 
 
 class Rendering:

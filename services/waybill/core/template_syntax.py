@@ -11,7 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from waybill.contracts.limits import MAX_EXPRESSION_CHARS, MAX_EXPRESSION_DEPTH
-from waybill.core.template_runtime import Keys
+from waybill.core.lookup import Keys
 from waybill.core.template_words import (
     FILTERS,
     LOOP_FIELDS,

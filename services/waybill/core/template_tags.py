@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from waybill.contracts.errors import nearest
 from waybill.contracts.limits import MAX_EXPRESSION_DEPTH, MAX_TEMPLATE_STATEMENTS
-from waybill.core.template_runtime import Keys, fault
+from waybill.core.lookup import Keys
+from waybill.core.template_runtime import fault
 from waybill.core.template_syntax import NAME, Code, Reader
 from waybill.core.template_words import BadSyntax
 

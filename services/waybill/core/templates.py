@@ -6,7 +6,8 @@ from typing import Any
 from pydantic import JsonValue
 
 from waybill.contracts.errors import StepError
-from waybill.core.template_runtime import Keys, Missing, Rendering, TemplateError, fault, look_up, syntax_fault
+from waybill.core.lookup import Keys, Missing, look_up
+from waybill.core.template_runtime import Rendering, TemplateError, fault, syntax_fault
 from waybill.core.template_tags import OPENING, Cutter, Piece, Shown, Statement, program
 
 __all__ = ["STEP_FIELDS", "Template", "TemplateError"]

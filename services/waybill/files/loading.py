@@ -1,0 +1,89 @@
+"""Plans and teams, from files and from JSON data. Every fault is a Refused, with its file and line if it has one."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from waybill.contracts.errors import Invalid, Refused
+from waybill.contracts.team import Team
+from waybill.core.graph import Graph
+from waybill.core.problems import Problems
+from waybill.core.validation import check_team
+from waybill.files.documents import graph_of, team_of
+from waybill.files.reading import read_tree
+from waybill.files.report import report
+from waybill.files.tree import line_of
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class PlanFile:
+    path: Path
+    graph: Graph
+    team: Team | None
+    _tree: Any = field(repr=False)
+
+    def check_team(self, team: Team) -> None:
+        with _reported(self.path, self._tree):
+            check_team(self.graph, team)
+
+
+def load_plan(path: Path) -> PlanFile:
+    tree = read_tree(path)
+    plan_part, team_part = _split(tree)
+    if team_part and not plan_part:
+        raise Refused(f"{path}: it has no 'steps', so it is a team file and not a plan")
+    with _reported(path, tree):
+        problems = Problems()
+        team = team_of(team_part, problems) if team_part else None
+        return PlanFile(path, _made(graph_of, plan_part, problems), team, tree)
+
+
+def load_team(path: Path) -> Team:
+    tree = read_tree(path)
+    plan_part, team_part = _split(tree)
+    is_plan = isinstance(plan_part, dict) and "steps" in plan_part
+    if is_plan and not team_part:
+        raise Refused(f"{path}: it has no 'agents', so it is a plan and not a team file")
+    with _reported(path, tree):
+        return _made(team_of, team_part if is_plan else tree, Problems())
+
+
+def parse_plan(data: Any) -> Graph:
+    with _reported():
+        problems = Problems()
+        plan_part, team_part = _split(data)
+        for key in team_part:
+            problems.add((key,), f"a plan that is sent may not hold {key!r}; only the team file says what agents run")
+        return _made(graph_of, plan_part, problems)
+
+
+def parse_team(data: Any) -> Team:
+    with _reported():
+        return _made(team_of, data, Problems())
+
+
+def _split(tree: Any) -> tuple[Any, dict[str, Any]]:
+    if not isinstance(tree, dict):
+        return tree, {}
+    plan_part = dict(tree)
+    return plan_part, {key: plan_part.pop(key) for key in Team.model_fields if key in tree}
+
+
+def _made(make: Callable[[Any, Problems], Result | None], tree: Any, problems: Problems) -> Result:
+    result = make(tree, problems)
+    problems.raise_any()
+    assert result is not None
+    return result
+
+
+@contextmanager
+def _reported(path: Path | None = None, tree: Any = None) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as error:
+        raise (report(error.problems, str(path), partial(line_of, tree)) if path else report(error.problems)) from None
