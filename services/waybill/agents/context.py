@@ -9,7 +9,7 @@ from waybill.agents.errors import HandingOff
 from waybill.agents.journal import Action, Journal, Waiting
 from waybill.agents.store import Store
 from waybill.agents.wire import Link
-from waybill.contracts.limits import MAX_SUMMARY_CHARS
+from waybill.contracts.limits import MAX_PROGRESS_CHARS, MAX_SUMMARY_CHARS
 from waybill.core.encoding import shorten
 
 T = TypeVar("T")
@@ -98,7 +98,7 @@ class _BaseContext:
 
     def progress(self, text: str) -> None:
         """Says what the attempt is doing now. It is not stored."""
-        self._link.tell("progress", shorten(str(text), MAX_SUMMARY_CHARS))
+        self._link.tell("progress", shorten(str(text), MAX_PROGRESS_CHARS))
 
     def summary(self, text: str) -> None:
         """Sets the step's `summary`."""

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from waybill.agents.runner.processes import ending, kill_session
+from waybill.agents.runner.processes import ending, kill_family
 from waybill.agents.runner_handle import RunnerHandle, despite_cancel
 from waybill.agents.wire import Decoder, pack
 from waybill.contracts.errors import Refused
@@ -132,7 +132,7 @@ class ServerHandle:
         self._end_loading(f"the process that loads {self._what} {ending(status)}")
         for pid, runner in self._runners.items():
             if status != 0:  # the keeper was killed before it could do this
-                kill_session(pid)
+                await asyncio.to_thread(kill_family, pid)
             runner.died(None)
 
     def _hear(self, kind: str, details: list[Any]) -> None:

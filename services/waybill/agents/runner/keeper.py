@@ -64,7 +64,7 @@ class Keeper:
             for source in (self._lifeline, self._news, signals):
                 selector.register(source, selectors.EVENT_READ)
             while True:
-                ended = processes.reap()
+                ended = processes.reap(kill_if_stopped=self._server)
                 # Read after reaping, so that nothing a dead process said is missed.
                 if not self._read_news(ended) and self._news in selector.get_map():
                     selector.unregister(self._news)
@@ -135,6 +135,6 @@ class Keeper:
             self._tell(["ended", pid, status])
 
     def _mind_the_server(self) -> None:
-        """User code can stop or jam it. Once it is dead, its runners report to this process."""
+        """A thread that the import started can jam it. Once it is dead, its runners report to this process."""
         if self._server and self._killed_at and time.monotonic() - min(self._killed_at.values()) > _PATIENCE_SECONDS:
             processes.send(self._server)

@@ -43,12 +43,16 @@ def child_signals() -> Iterator[int]:
         os.close(writable)
 
 
-def reap() -> dict[int, int]:
+def reap(*, kill_if_stopped: int | None = None) -> dict[int, int]:
     """The status of each child that has ended; negative for a signal."""
     ended = {}
     with suppress(ChildProcessError):
-        while (child := os.waitpid(-1, os.WNOHANG))[0]:
-            ended[child[0]] = os.waitstatus_to_exitcode(child[1])
+        while (child := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
+            pid, status = child
+            if not os.WIFSTOPPED(status):
+                ended[pid] = os.waitstatus_to_exitcode(status)
+            elif pid == kill_if_stopped:
+                send(pid)
     return ended
 
 
@@ -74,16 +78,21 @@ def send(pid: int, number: int = signal.SIGKILL) -> bool:
 def kill_session(leader: int) -> None:
     """On Linux, what has left the leader's group is adopted, and falls to `kill_children`."""
     if not _ON_LINUX:
-        import psutil
-
-        family = set()
-        with suppress(psutil.Error):
-            family = {child.pid for child in psutil.Process(leader).children(recursive=True)}
-        for pid in psutil.pids():
-            with suppress(OSError):
-                if pid in family or os.getsid(pid) == leader:
-                    send(pid)
+        kill_family(leader)
     send(-leader)
+
+
+def kill_family(leader: int) -> None:
+    """Its descendants and its session, as they are now: the best that can be done without adopting."""
+    import psutil
+
+    family = set()
+    with suppress(psutil.Error):
+        family = {child.pid for child in psutil.Process(leader).children(recursive=True)}
+    for pid in psutil.pids():
+        with suppress(OSError):
+            if pid in family or os.getsid(pid) == leader:
+                send(pid)
 
 
 def kill_children(spare: Container[int | None] = ()) -> None:
