@@ -131,6 +131,8 @@ BOMB = "a0: &a0 [" + "x" * 1000 + "]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, 
     ("content", "cause"),
     [
         ("# nothing\n", "plan.yaml: the file is empty"),
+        (f"```yaml\n{STEP}```\n", "plan.yaml:1: this is a Markdown fence"),
+        (f"name:\xa0a\n{STEP}", "plan.yaml:1: a no-break space"),
         ("- a\n", "it takes a map"),
         ("name: a\n", "the key 'steps' is missing"),
         ("agents: {}\n", "it is a team file"),

@@ -35,6 +35,10 @@ def syntax_fault(error: Any, text: str) -> tuple[int, str]:
     mark = error.context_mark if unclosed else error.problem_mark
     lines = re.split(r"\r\n?|\n", text)
     line = lines[mark.line] if mark.line < len(lines) else ""
+    if line.startswith("```"):
+        return mark.line + 1, "this is a Markdown fence, not YAML; delete the ``` lines"
+    if "mapping values" in error.problem and (spaced := re.search(r":\xa0", text)):
+        return text.count("\n", 0, spaced.start()) + 1, "a no-break space (U+00A0) follows ':'; use an ordinary one"
     if re.match(r"[ -]*\t", line):
         return mark.line + 1, "the line is indented with a tab; YAML takes only spaces"
     if re.match(r"""[^"']*\{[{%]""", line) and "mapping values" not in error.problem:
