@@ -52,8 +52,6 @@ class Audit:
         async for page in History(self._database, self._project).receipts(run_id):
             for receipt in page:
                 replay.add(receipt)
-        if not replay.seq:
-            raise NotFound(f"there are no receipts for run {run_id!r}")
         return replay
 
     async def _catch_up(self, session: Session, replay: Replay) -> None:
@@ -65,6 +63,8 @@ class Audit:
         )
         if found and (seq := from_json(found[0][0])["seq"]) > replay.seq:
             raise BrokenChain(f"receipts {replay.seq + 1} to {seq} of run {replay.run_id} are missing")
+        if not replay.seq:
+            raise NotFound(f"there are no receipts for run {replay.run_id!r}")
 
     async def _stored(self, session: Session, run_id: str) -> dict[str, str]:
         found = await session.fetch(

@@ -30,12 +30,16 @@ class DeadLetter:
     @property
     def id(self) -> str:
         """The same for a copy, so that repeats do not pile up."""
-        return sha256(to_json([self.address, self.speaker]) + self.message).hexdigest()[:16]
+        return sha256(to_json([_storable(self.address), self.speaker]) + self.message).hexdigest()[:16]
 
     def as_row(self) -> Row:
         speaker = to_json(self.speaker).decode() if self.speaker else None
-        address, reason = (text.replace("\0", "\\0") for text in (self.address, self.reason))
+        address, reason = _storable(self.address), _storable(self.reason)
         return (self.id, self.died_at, address, self.owner, reason, speaker, self.message)
+
+
+def _storable(text: str) -> str:
+    return text.replace("\0", "\\0")
 
 
 def _letter(row: Row) -> DeadLetter:

@@ -9,7 +9,7 @@ from typing import Any
 import asyncpg
 from asyncpg import exceptions
 
-from waybill.contracts.errors import Refused, Unavailable
+from waybill.contracts.errors import Refused, Unavailable, WaybillError
 from waybill.ledger.database import Row, Session, Table
 
 _SETTINGS = {
@@ -98,6 +98,9 @@ class PostgresDatabase:
                 await connection.execute(begin)
                 yield _Session(connection)
                 await connection.execute("COMMIT")
+            except WaybillError:
+                await connection.execute("ROLLBACK")  # left to the pool, each unknown run id would log an error
+                raise
             finally:
                 await pool.release(connection, timeout=2)
         except _MISCONFIGURED as error:

@@ -15,6 +15,7 @@ from waybill.contracts.errors import Unavailable
 from waybill.ledger.database import Row, Session, Table
 
 BUSY_SECONDS = 5.0
+_SETTINGS = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"
 
 
 @cache
@@ -50,7 +51,7 @@ class SqliteDatabase:
         async with self._in_use:
             try:
                 if not self._is_set_up:
-                    self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+                    self._set_up()
                     self._is_set_up = True
                 with self._connection:
                     self._connection.execute(begin)
@@ -59,6 +60,18 @@ class SqliteDatabase:
                 if isinstance(error, sqlite3.IntegrityError) or error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
                     raise  # our own mistake, which waiting will not mend
                 raise Unavailable(f"the ledger {self.path} cannot be used: {error}") from error
+
+    def _set_up(self) -> None:
+        try:
+            self._connection.executescript(_SETTINGS)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            # When processes turn a new file to WAL together, SQLite refuses some at once, whatever their timeout.
+            from tenacity import Retrying, stop_after_delay, wait_random
+
+            retrying = Retrying(stop=stop_after_delay(BUSY_SECONDS), wait=wait_random(0, 0.02), reraise=True)
+            retrying(self._connection.executescript, _SETTINGS)
 
     async def fetch(self, query: str, *arguments: Any) -> Sequence[Row]:
         plain = [to_json(value).decode() if isinstance(value, list) else value for value in arguments]
