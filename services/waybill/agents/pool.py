@@ -35,11 +35,13 @@ class Pool:
         return server
 
     async def take(self) -> RunnerHandle:
-        while self._idle:
-            runner = self._idle.pop()
+        while True:
+            runner = self._idle.pop() if self._idle else await self._next_free()
             self._untouched = min(self._untouched, len(self._idle))
-            if runner.usable:
+            if runner.usable:  # it may have died while idle, or on its way here
                 return runner
+
+    async def _next_free(self) -> RunnerHandle:
         waiter: asyncio.Future[RunnerHandle] = asyncio.get_running_loop().create_future()
         self._waiting.append(waiter)
         if sum(not task.done() for task in self._growing) < _FORKS_AT_ONCE:

@@ -11,6 +11,7 @@ from waybill.agents.base import HandedOff, Job, Outcome, Succeeded, Unsuccessful
 from waybill.agents.runner.processes import ending
 from waybill.agents.wire import Decoder, Message, pack
 from waybill.contracts.calls import Call, CallAnswer
+from waybill.core.encoding import clean
 
 _OUTCOMES: dict[str, type[Outcome]] = {"succeeded": Succeeded, "unsuccessful": Unsuccessful, "handed_off": HandedOff}
 
@@ -48,8 +49,6 @@ class RunnerHandle(asyncio.Protocol):
         self._dead: asyncio.Future[None] = self._loop.create_future()
 
     async def run(self, job: Job) -> Outcome:
-        if not self.usable:
-            return Unsuccessful("transient", "the agent's process ended before the attempt began")
         request, body = job.request, job.request.body
         identity = (request.run_id, request.step_id, body.attempt, job.epoch)
         self._transport.write(pack(("run", identity, request.input_ref, body.files, body.purpose, body.function)))
@@ -145,6 +144,6 @@ class RunnerHandle(asyncio.Protocol):
             try:
                 answer = await job.call(call)
             except Exception as error:  # the runner must not wait for ever
-                answer = CallAnswer(outcome="refused", error=f"{call.op} failed: {error}")
+                answer = CallAnswer(outcome="refused", error=clean(f"{call.op} failed: {error}"))
         if not self._transport.is_closing():
             self._transport.write(pack(("answer", answer.model_dump())))

@@ -6,21 +6,19 @@ worker → keeper   kill PID
 keeper → worker   ready; refused WHY; lost STATUS (all of the fork server); started NUMBER PID; ended PID STATUS
 """
 
-import json
 import socket
-from _thread import allocate_lock
+import threading
 from collections.abc import Sequence
 from typing import Any, Protocol
+
+from pydantic_core import from_json, to_json
 
 Message = Sequence[Any]
 READ_BYTES = 64 * 1024
 
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_decode = json.JSONDecoder().raw_decode
-
 
 def pack(message: Message) -> bytes:
-    return f"{_encode(message)}\n".encode()
+    return to_json(message) + b"\n"
 
 
 class Decoder:
@@ -36,7 +34,7 @@ class Decoder:
             self._unfinished.clear()
         if rest:
             self._unfinished.append(rest)
-        return [_decode(line.decode())[0] for line in lines]
+        return list(map(from_json, lines))
 
 
 class Link(Protocol):
@@ -53,8 +51,8 @@ class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
         self._decoder = Decoder()
-        self._sending = allocate_lock()
-        self._asking = allocate_lock()
+        self._sending = threading.Lock()
+        self._asking = threading.Lock()
 
     def tell(self, *message: Any) -> None:
         with self._sending:

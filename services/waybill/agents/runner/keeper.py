@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from waybill.agents.runner import processes
+from waybill.agents.runner.scratch import Scratch
 from waybill.agents.wire import READ_BYTES, Decoder, Message, pack
 
 _PATIENCE_SECONDS = 2.0  # for the fork server to report a death
@@ -45,8 +46,6 @@ def main() -> None:
 
 class Keeper:
     def __init__(self, settings: dict[str, Any], lifeline: socket.socket, news: int, server: int) -> None:
-        from waybill.agents.runner.scratch import Scratch  # after the fork, so as not to delay the server
-
         self._scratch = Scratch(settings["home"], settings["label"])
         self._lifeline = lifeline
         self._news = news
