@@ -53,7 +53,8 @@ def compile_plan(plan: Plan) -> Graph:
         raise Invalid([Problem(("steps",), f"it has {count} steps; the limit is {MAX_PLAN_STEPS}. Use for_each")])
     compiler = _Compiler(plan)
     for name, spec in plan.inputs.items():
-        if "default" in spec.model_fields_set and (misfit := input_misfit(spec, spec.default)):
+        is_path = spec.type == "file" and isinstance(spec.default, str)  # whoever submits the plan uploads it
+        if "default" in spec.model_fields_set and not is_path and (misfit := input_misfit(spec, spec.default)):
             compiler.problems.add(("inputs", name, "default"), misfit)
     top = _Level({spec.id for spec in plan.steps})
     children = compiler.level(plan.steps, top, ("steps",), "", "ask_commander")

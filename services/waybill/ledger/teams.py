@@ -1,6 +1,7 @@
 """The versions of a project's team. The newest one is in force."""
 
 from waybill.contracts.team import Team
+from waybill.contracts.values import digest
 from waybill.ledger.database import Database, Session
 from waybill.ledger.transaction import transaction
 
@@ -21,11 +22,19 @@ class Teams:
         async with self._database.reading() as session:
             return await read_team(session, self._project)
 
-    async def apply(self, team: Team, now: float) -> int:
-        """The team's version, which is new only if the team differs."""
+    async def apply(self, team: Team, now: float, *, at_start: bool = False) -> int:
+        """The team's version, which is new only if the team differs.
+
+        `at_start`, it must also differ from the one at the last start, so that a restart undoes no later change.
+        """
         async with transaction(self._database, self._project) as locked:
             session = locked.session
             version, current = await read_team(session, self._project)
+            if at_start:
+                query = "UPDATE projects SET start_team = $2 WHERE name = $1 AND start_team <> $2 RETURNING 1"
+                content = digest(sorted(team.model_dump(exclude_defaults=True).get("agents", {}).items()))
+                if not await session.fetch(query, self._project, content):
+                    return version
             if version and team.model_dump() == current.model_dump():
                 return version
             body = team.model_dump_json(exclude_defaults=True)

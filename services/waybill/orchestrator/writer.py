@@ -69,7 +69,7 @@ class Writer:
         async with self.ledger.transaction() as locked:
             await self._refresh(locked, last_turn)
             turn = Turn(self._state, self._team, now, f"{self._name}.{next(self._turns)}", self._lease_seconds)
-            events, arrivals, letters = await self._admit(locked, items, now)
+            events, arrivals, letters, clashes = await self._admit(locked, items, now)
 
             refused: dict[int, Refused] = {}
             for needs in decide(turn, list(events.values()), refused):
@@ -92,7 +92,7 @@ class Writer:
             await locked.write(turn.name, self._state.counter, turn.changes, others)
         self.last_turn = None if turn.spoils_cache else locked.head.last_turn
         self._cache_bytes += locked.bytes_moved
-        return Commit(turn.changes, turn.computations, parcels, in_outbox, refusals)
+        return Commit(turn.changes, turn.computations, parcels, in_outbox, refusals | clashes)
 
     async def _refresh(self, locked: Transaction, last_turn: str | None) -> None:
         head = locked.head
@@ -106,12 +106,13 @@ class Writer:
 
     async def _admit(
         self, locked: Transaction, items: Sequence[Item], now: float
-    ) -> tuple[dict[int, Event], dict[str, Row], list[DeadLetter]]:
-        """The events by their place in the batch, the new inbox rows, and the dead letters."""
+    ) -> tuple[dict[int, Event], dict[str, Row], list[DeadLetter], dict[int, Refused]]:
+        """The events by their place in the batch, the new inbox rows, the dead letters, and the reports refused."""
         seen = await locked.seen([item.report.message_id for item in items if isinstance(item, Incoming)])
         events: dict[int, Event] = {}
         arrivals: dict[str, Row] = {}
         letters: list[DeadLetter] = []
+        clashes: dict[int, Refused] = {}
         for place, item in enumerate(items):
             if isinstance(item, DeadLetter):
                 letters.append(item)
@@ -121,12 +122,13 @@ class Writer:
                 message_id, digest = item.report.message_id, blake2b(item.payload, digest_size=16).hexdigest()
                 repeat = message_id in seen
                 if seen.setdefault(message_id, digest) != digest:
-                    letters.append(dead_letter(item, f"message id {message_id} came before with another payload", now))
+                    clashes[place] = Refused(f"message id {message_id} came before with another payload")
+                    letters.append(dead_letter(item, str(clashes[place]), now))
                     continue
                 if not repeat:
                     arrivals[message_id] = (message_id, digest, now)
                 events[place] = Received(item.report, item.speaker, repeat)
-        return events, arrivals, letters
+        return events, arrivals, letters, clashes
 
 
 def dead_letter(item: Incoming, reason: str, now: float) -> DeadLetter:

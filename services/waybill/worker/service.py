@@ -65,13 +65,17 @@ class Worker:
         lease_seconds: float,
         project: str = "default",
         only: Collection[str] | None = None,
+        needed: Collection[str] | None = None,
     ) -> None:
-        """It serves `only` these agents, or else all of the team that `serve` is given."""
+        """It serves `only` these agents, or else all of the team that `serve` is given.
+
+        If the `needed` agents are named, any other is loaded by its first step, which fails if it cannot be.
+        """
         self._broker = broker
         self._leases = leases
         self._protocol = WorkerProtocol(project, new_worker_id(only), lease_seconds, self)
         self.id = self._protocol.id
-        self._staff = Staff(self._protocol.roster, team_folder, home, only)
+        self._staff = Staff(self._protocol.roster, team_folder, home, only, needed)
         self._tasks = Tasks()
         self._intake = Tasks()
         self._rooms: dict[str, _Room] = {}

@@ -16,11 +16,14 @@ KEPT_REVISIONS = 3
 class Staff:
     """An edited definition is served beside the old one, since the edit may not have been applied to the team yet."""
 
-    def __init__(self, roster: Roster, folder: Path, home: Path, only: Collection[str] | None) -> None:
+    def __init__(
+        self, roster: Roster, folder: Path, home: Path, only: Collection[str] | None, needed: Collection[str] | None
+    ) -> None:
         self._roster = roster
         self._folder = folder
         self._home = home
         self._only = only
+        self._needed = needed
         self._agents: dict[tuple[str, str], Agent] = {}
 
     def agent(self, name: str, revision: str) -> Agent:
@@ -43,7 +46,8 @@ class Staff:
         if (name, spec.revision) not in self._agents:
             agent = build_agent(name, spec, team_folder=self._folder, home=self._home)
             try:
-                await agent.start()
+                if self._needed is None or name in self._needed:
+                    await agent.start()
             except BaseException:
                 await agent.close()
                 raise

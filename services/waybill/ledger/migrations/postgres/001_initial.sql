@@ -6,6 +6,7 @@ CREATE TABLE projects (
     name text COLLATE "C" PRIMARY KEY,
     last_turn text NOT NULL DEFAULT '',  -- a cache is valid only while this names its own last commit
     counter bigint NOT NULL DEFAULT 0,   -- the source of ranks, dispatch numbers, epochs and stamps
+    start_team text NOT NULL DEFAULT '', -- the hash of the team file that an orchestrator last started with
     team_version bigint NOT NULL DEFAULT 0
 );
 

@@ -4,6 +4,7 @@ CREATE TABLE projects (
     name text PRIMARY KEY,
     last_turn text NOT NULL DEFAULT '',
     counter integer NOT NULL DEFAULT 0,
+    start_team text NOT NULL DEFAULT '',
     team_version integer NOT NULL DEFAULT 0
 );
 
