@@ -44,3 +44,8 @@ INBOX_KEEP_SECONDS = 86400.0
 IMPORT_TIMEOUT_SECONDS = 120.0  # for a Python agent's module to load
 RUNNER_IDLE_SECONDS = 60.0
 COMMAND_GRACE_SECONDS = 0.5  # for a command's children to finish writing once it has exited
+
+MAX_REQUEST_BYTES = 32 * 1024**2  # the body of an HTTP call; files are streamed apart
+MAX_RUNS_PER_REQUEST = 1_000
+MAX_LONG_POLL_SECONDS = 60.0
+MAX_FETCHED_STEP_BYTES = 64 * 1024**2  # of steps' large outputs, in one result

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from waybill.contracts.errors import NotFound
+from waybill.contracts.receipt import RunState
 from waybill.core.state import Run, Step, task_id
 from waybill.core.turn import StoredReceipt
 from waybill.ledger import rows
@@ -19,10 +20,14 @@ class Snapshot(NamedTuple):
     steps: list[Step]  # in the order of their creation, so the root is first
 
 
+def no_such_run(run_id: str) -> NotFound:
+    return NotFound(f"there is no run {run_id!r}; `waybill status` lists the runs")
+
+
 async def read_run(session: Session, project: str, run_id: str) -> Run:
     found = await session.fetch("SELECT body FROM runs WHERE project = $1 AND id = $2", project, run_id)
     if not found:
-        raise NotFound(f"there is no run {run_id!r}; `waybill status` lists the runs")
+        raise no_such_run(run_id)
     return rows.RUN.validate_json(found[0][0])
 
 
@@ -48,13 +53,51 @@ class History:
         async with self._database.reading() as session:
             return [rows.RUN.validate_json(body) for (body,) in await session.fetch(query, self._project, limit)]
 
-    async def snapshot(self, run_id: str, *, only_root: bool = False) -> Snapshot:
+    async def snapshot(self, run_id: str, *, only_root: bool = False, only_blocked: bool = False) -> Snapshot:
         first, beyond = rows.steps_of(run_id)
         async with self._database.reading() as session:
             run = await read_run(session, self._project, run_id)
             query = "SELECT body FROM steps WHERE project = $1 AND task_id >= $2 AND task_id < $3"
+            query += " AND (task_id = $2 OR state = 'BLOCKED')" * only_blocked
             found = await session.fetch(query, self._project, first, task_id(run_id, "\x01") if only_root else beyond)
         return Snapshot(run, sorted((rows.STEP.validate_json(body) for (body,) in found), key=lambda s: s.position))
+
+    async def heads(self, run_ids: list[str]) -> dict[str, Snapshot]:
+        """Those that exist, each with its root step unless it is RUNNING."""
+        async with self._database.reading() as session:
+            query = "SELECT id, body FROM runs WHERE project = $1 AND id = ANY($2)"
+            found = await session.fetch(query, self._project, run_ids)
+            heads = {run_id: Snapshot(rows.RUN.validate_json(body), []) for run_id, body in found}
+            if roots := [task_id(run.id) for run, _ in heads.values() if run.state != RunState.RUNNING]:
+                query = "SELECT run_id, body FROM steps WHERE project = $1 AND task_id = ANY($2)"
+                for run_id, body in await session.fetch(query, self._project, roots):
+                    heads[run_id].steps.append(rows.STEP.validate_json(body))
+        return heads
+
+    async def step(self, run_id: str, step_id: str) -> tuple[Run, Step]:
+        async with self._database.reading() as session:
+            run = await read_run(session, self._project, run_id)
+            query = "SELECT body FROM steps WHERE project = $1 AND task_id = $2"
+            found = await session.fetch(query, self._project, task_id(run_id, step_id))
+        if not found:
+            raise NotFound(f"run {run_id!r} has no step {step_id!r}; `waybill status {run_id}` lists its steps")
+        return run, rows.STEP.validate_json(found[0][0])
+
+    async def runs_of_others(self, driver: str) -> list[Run]:
+        """The open runs that this driver does not drive."""
+        query = "SELECT body FROM runs WHERE project || '' = $1 AND ended_at IS NULL AND driver <> $2"
+        async with self._database.reading() as session:
+            return [rows.RUN.validate_json(body) for (body,) in await session.fetch(query, self._project, driver)]
+
+    async def agents_ever(self) -> set[str]:
+        """Of every version of the team."""
+        async with self._database.reading() as session:
+            found = await session.fetch("SELECT body FROM teams WHERE project = $1", self._project)
+        return {agent for (body,) in found for agent in from_json(body).get("agents", ())}
+
+    async def receipt_page(self, run_id: str, after: int) -> list[StoredReceipt]:
+        async with self._database.reading() as session:
+            return await read_receipts(session, self._project, run_id, after)
 
     async def plan(self, plan_hash: str) -> Any:
         query = "SELECT body FROM plans WHERE project = $1 AND hash = $2"
@@ -63,11 +106,7 @@ class History:
 
     async def receipts(self, run_id: str, after: int = 0) -> AsyncIterator[list[StoredReceipt]]:
         """In pages, up to the newest."""
-        while True:
-            async with self._database.reading() as session:
-                page = await read_receipts(session, self._project, run_id, after)
-            if not page:
-                return
+        while page := await self.receipt_page(run_id, after):
             yield page
             after = page[-1].seq
 

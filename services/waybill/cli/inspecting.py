@@ -1,0 +1,131 @@
+"""`status`, `receipts` and `replay`."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from waybill.cli.board import is_folded
+from waybill.cli.execution import FAILED
+from waybill.cli.following import show_result
+from waybill.cli.questions import describe_question
+from waybill.cli.text import columns, counted, indented, one_line, show, show_json, state_label
+from waybill.contracts.receipt import Receipt, State
+from waybill.operations import table
+from waybill.operations.connecting import connect
+from waybill.operations.requests import ListRequest, ReceiptsRequest, RunRequest, StatusRequest
+from waybill.operations.results import RunResult, StepResult
+from waybill.settings import load_settings
+
+MAX_NOTABLE_ITEMS = 200
+MAX_DIFFERENCES_SHOWN = 50
+
+
+async def status(run_id: str, as_json: bool, unfolded: bool) -> None:
+    async with connect(load_settings()) as client:
+        result = await client.call(table.STATUS, StatusRequest(run_id=run_id))
+        if as_json:
+            await client.fetch_outputs(result)
+            show_result(result)
+        else:
+            show("\n".join(_describe(result, unfolded)))
+
+
+def _describe(result: RunResult, unfolded: bool) -> Iterator[str]:
+    name = f" ({one_line(result.name)})" if result.name else ""
+    yield f"run {result.id}{name}: {result.state}{': ' + indented(result.error) if result.error else ''}"
+    if result.usage:
+        yield "used: " + ", ".join(f"{unit} {amount:,.10g}" for unit, amount in result.usage.items())
+    rows: list[tuple[object, ...]] = [("STEP", "STATE", "AGENT", "WORKER", "EPOCH", "ATTEMPTS", "")]
+    folded: Counter[str] = Counter()
+    room = MAX_NOTABLE_ITEMS
+    for step_id, step in _in_tree_order(result.steps or {}):
+        label = state_label(step.state, step.final)
+        if not unfolded and is_folded(step_id):
+            if not room or not (step.error or step.state in (State.WORKING, State.BLOCKED)):
+                folded[label] += 1
+                continue
+            room -= 1
+        rows.append((step_id, label, step.agent, step.worker, step.epoch, step.attempts or None, _details(step)))
+    yield columns(rows)
+    if folded:
+        yield f"not shown: {', '.join(f'{count:,} {label}' for label, count in folded.items())}; --all shows them"
+    yield from (describe_question(result.id, question) for question in result.questions)
+    yield from (f"warning: {warning}" for warning in result.warnings)
+
+
+def _in_tree_order(steps: dict[str, StepResult]) -> Iterator[tuple[str, StepResult]]:
+    children: dict[str | None, list[str]] = {}
+    for step_id, step in steps.items():
+        children.setdefault(step.parent if step.parent in steps else None, []).append(step_id)
+    stack = children.get(None, [])[::-1]
+    while stack:
+        step_id = stack.pop()
+        yield step_id, steps[step_id]
+        stack += reversed(children.get(step_id, []))
+
+
+def _details(step: StepResult) -> str:
+    checks = [f"{'passed' if check['passed'] else 'failed'} {check['check']}" for check in step.checks]
+    parts = [step.progress, step.reason, *checks, step.error]
+    return "; ".join(one_line(part) for part in parts if part)
+
+
+async def overview(limit: int, as_json: bool) -> None:
+    async with connect(load_settings()) as client:
+        found = await client.call(table.OVERVIEW, ListRequest(limit=limit))
+    if as_json:
+        show_json(found)
+        return
+    runs = [
+        (
+            run.id,
+            run.state,
+            run.created_at[:19] + "Z",
+            one_line(run.name or "-", 60),
+            "no process drives it" * run.undriven,
+        )
+        for run in found.runs
+    ]
+    show(columns([("RUN", "STATE", "STARTED", "PLAN", ""), *runs]) if runs else "no runs")
+    agents = [
+        (name, it.queued + it.mailed, it.running, ", ".join(it.workers) or None) for name, it in found.agents.items()
+    ]
+    if agents:
+        show("\n" + columns([("AGENT", "BACKLOG", "RUNNING", "WORKERS"), *agents]))
+    show(f"\n{counted(found.dead_letters, 'dead letter')}{'; see `waybill dead list`' * bool(found.dead_letters)}")
+    for agent in found.agents.values():
+        if agent.warning:
+            show(f"warning: {agent.warning}")
+
+
+async def receipts(run_id: str, as_json: bool) -> None:
+    async with connect(load_settings()) as client:
+        after = 0
+        while page := (await client.call(table.RECEIPTS, ReceiptsRequest(run_id=run_id, after=after))).receipts:
+            if as_json:
+                show_json(*page)
+            else:
+                show(columns(map(_receipt_row, page)))
+            after = page[-1].seq
+
+
+def _receipt_row(receipt: Receipt) -> tuple[object, ...]:
+    about = receipt.changes | receipt.facts
+    note = one_line(str(about.get("error") or about.get("key") or about.get("reason") or ""))
+    actor = receipt.actor + (f" epoch {receipt.owner_epoch}" if receipt.owner_epoch else "")
+    return receipt.seq, receipt.at, receipt.step_id or "(run)", receipt.kind, receipt.state, actor, note
+
+
+async def replay(run_id: str, rebuild: bool, as_json: bool) -> int:
+    async with connect(load_settings()) as client:
+        found = await client.call(table.REBUILD if rebuild else table.REPLAY, RunRequest(run_id=run_id))
+    if as_json:
+        show_json(found)
+    elif found.receipts is None:
+        show(f"run {run_id}: the chain of receipts is broken: {found.differences[0]}")
+    elif found.equal:
+        show(f"run {run_id}: the stored state {'is made of' if rebuild else 'equals'} its {found.receipts:,} receipts")
+    else:
+        show("\n".join(found.differences[:MAX_DIFFERENCES_SHOWN]))
+        differences = counted(len(found.differences), "difference")
+        show(f"run {run_id}: {differences}; `waybill replay {run_id} --rebuild` restores the state from the receipts")
+    return 0 if found.equal else FAILED

@@ -1,0 +1,92 @@
+"""The plan, team and inputs that a command is given."""
+
+from pathlib import Path
+from typing import Any
+
+from waybill.cli.text import counted, show, show_json
+from waybill.contracts.errors import Refused
+from waybill.contracts.team import BUILT_IN_AGENTS, Team
+from waybill.core.encoding import clean, shorten
+from waybill.core.validation import bind_inputs, parse_input
+from waybill.files import PlanFile, load_plan, load_team
+from waybill.operations.plans import agents_of
+from waybill.operations.team_file import DEFAULT_TEAM, TeamFile
+from waybill.settings import load_settings
+
+
+def find_team(plan: PlanFile, given: Path | None) -> TeamFile | None:
+    """The one given, the plan's own, or the default one: here, or else beside the plan."""
+    if given is None and plan.team is not None:
+        return TeamFile(plan.team, plan.path)
+    for path in [given] if given else filter(Path.exists, [DEFAULT_TEAM, plan.path.parent / DEFAULT_TEAM]):
+        return TeamFile(load_team(path), path)
+    return None if agents_of(plan.graph).difference(BUILT_IN_AGENTS) else TeamFile(Team())
+
+
+def checked_team(plan: PlanFile, given: Path | None) -> TeamFile:
+    team_file = find_team(plan, given)
+    if team_file is None:
+        raise Refused(
+            f"{plan.path} names agents, but there is no {DEFAULT_TEAM} here or beside it; "
+            "give --team FILE, or put 'agents:' in the plan"
+        )
+    plan.check_team(team_file.team)
+    return team_file
+
+
+def read_inputs(plan: PlanFile, pairs: list[str]) -> dict[str, Any]:
+    """Checked against the plan. Each file is a Path, for the client to upload."""
+    specs, given = plan.graph.plan.inputs, dict[str, Any]()
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if clean(pair) != pair:
+            raise Refused(f"--input {shorten(pair, 60)!r} is not valid UTF-8; pass other bytes as a file input")
+        if not equals:
+            raise Refused(f"--input takes NAME=VALUE, not {shorten(pair, 60)!r}")
+        if name in given:
+            raise Refused(f"--input {name} is given twice")
+        if name not in specs:
+            given[name] = text  # refused below, with the nearest spelling
+        else:
+            given[name] = (
+                _file(name, Path(), text) if specs[name].type == "file" else parse_input(name, specs[name], text)
+            )
+    for name, spec in specs.items():
+        if name not in given and spec.type == "file" and isinstance(spec.default, str):
+            given[name] = _file(name, plan.path.parent, spec.default)
+    files = {
+        name: {"name": it.name, "sha256": "0" * 64, "size": 0} for name, it in given.items() if isinstance(it, Path)
+    }
+    bind_inputs(plan.graph.plan, given | files)
+    return given
+
+
+def _file(name: str, folder: Path, text: str) -> Path:
+    path = folder / (Path(text).expanduser() if text.startswith("~/") else text)
+    if not path.is_file():
+        raise Refused(f"inputs.{name}: {path} {'is not a regular file' if path.exists() else 'does not exist'}")
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise Refused(f"inputs.{name}: {path} cannot be read: {error.strerror}") from None
+    return path
+
+
+async def validate(path: Path, pairs: list[str], team_path: Path | None, as_json: bool) -> None:
+    plan, settings = load_plan(path), load_settings()
+    if team_path is None and settings.url and find_team(plan, None) is None:
+        from waybill.operations import connecting, requests, table
+
+        async with connecting.connect(settings) as client:
+            team = await client.call(table.TEAM_SHOW, requests.Nothing())
+        plan.check_team(Team.model_validate({"agents": team.agents}))
+        source = "the fleet"
+    else:
+        source = str(checked_team(plan, team_path).path or "built-in agents")
+    if pairs:
+        read_inputs(plan, pairs)
+    steps = len(plan.graph.nodes) - 1
+    if as_json:
+        show_json({"valid": True, "steps": steps, "agents": sorted(agents_of(plan.graph)), "team": clean(source)})
+    else:
+        show(f"{path} is valid: {counted(steps, 'step')}, with the team of {source}")

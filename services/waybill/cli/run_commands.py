@@ -1,0 +1,141 @@
+"""Commands about runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from waybill.cli.execution import execute
+from waybill.cli.options import Id, Inputs, Json, Limit, Plan, Quiet, Run, Step, Team
+
+app = Typer()
+Remark = Annotated[list[str] | None, Argument(metavar="[REMARK]...")]
+_FREE_TEXT = {"ignore_unknown_options": True}  # an answer may start with a dash
+
+
+@app.command()
+def run(
+    plan: Plan, inputs: Inputs = None, run_id: Id = None, team: Team = None, as_json: Json = False, quiet: Quiet = False
+) -> None:
+    """Run a plan here, with no server.
+
+    The same --id again continues that run, or prints its result.
+    """
+    from waybill.cli import running
+
+    execute(running.run(plan, inputs or [], run_id, team, as_json, quiet))
+
+
+@app.command()
+def resume(
+    run_id: Run,
+    team: Annotated[Path | None, Option(metavar="FILE", help="Default: the run's own.", readable=False)] = None,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Continue a run after Ctrl-C, a crash or an answer."""
+    from waybill.cli import running
+
+    execute(running.resume(run_id, team, as_json, quiet))
+
+
+@app.command()
+def submit(plan: Plan, inputs: Inputs = None, run_id: Id = None, team: Team = None, as_json: Json = False) -> None:
+    """Start a run, and print its id."""
+    from waybill.cli import running
+
+    execute(running.submit(plan, inputs or [], run_id, team, as_json))
+
+
+@app.command()
+def wait(run_id: Run, as_json: Json = False, quiet: Quiet = False) -> None:
+    """Follow a run, and print its result."""
+    from waybill.cli import running
+
+    execute(running.wait(run_id, as_json, quiet))
+
+
+@app.command()
+def validate(plan: Plan, inputs: Inputs = None, team: Team = None, as_json: Json = False) -> None:
+    """Check a plan against its team, and any inputs given. Runs nothing."""
+    from waybill.cli import loading
+
+    execute(loading.validate(plan, inputs or [], team, as_json))
+
+
+@app.command()
+def status(
+    run_id: Annotated[str | None, Argument(metavar="[RUN]")] = None,
+    as_json: Json = False,
+    unfolded: Annotated[bool, Option("--all", help="Show every item of a large fan-out.")] = False,
+    limit: Limit = 20,
+) -> None:
+    """Who owns each step and why it waits; with no RUN, the runs and agents."""
+    from waybill.cli import inspecting
+
+    execute(inspecting.overview(limit, as_json) if run_id is None else inspecting.status(run_id, as_json, unfolded))
+
+
+@app.command()
+def output(
+    run_id: Run,
+    step: Annotated[str | None, Option(metavar="ID", help="A step's output, not the run's.")] = None,
+    to: Annotated[
+        str | None, Option(metavar="PATH", help="A folder for the value and files; a name like a.txt for the value.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print a run's output, or save it with its files."""
+    from waybill.cli import fetching
+
+    execute(fetching.output(run_id, step, to, as_json))
+
+
+@app.command()
+def receipts(run_id: Run, as_json: Json = False) -> None:
+    """Print a run's log."""
+    from waybill.cli import inspecting
+
+    execute(inspecting.receipts(run_id, as_json))
+
+
+@app.command()
+def replay(
+    run_id: Run,
+    rebuild: Annotated[bool, Option("--rebuild", help="Replace the stored state with the result.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Work out a run's state from its log, and compare; exits 1 if they differ."""
+    from waybill.cli import inspecting
+
+    execute(inspecting.replay(run_id, rebuild, as_json))
+
+
+@app.command(context_settings=_FREE_TEXT)
+def answer(
+    run_id: Run, step: Step, value: Annotated[list[str], Argument(metavar="VALUE...")], as_json: Json = False
+) -> None:
+    """Answer a step's question."""
+    from waybill.cli import steering
+
+    execute(steering.answer(run_id, step, value, as_json))
+
+
+@app.command()
+def approve(run_id: Run, step: Step, remark: Remark = None, as_json: Json = False) -> None:
+    """Approve a step."""
+    answer(run_id, step, ["approve", *(remark or [])], as_json)
+
+
+@app.command()
+def deny(run_id: Run, step: Step, remark: Remark = None, as_json: Json = False) -> None:
+    """Deny a step, which fails it."""
+    answer(run_id, step, ["deny", *(remark or [])], as_json)
+
+
+@app.command()
+def cancel(run_id: Run, as_json: Json = False) -> None:
+    """Stop a run and all its steps."""
+    from waybill.cli import steering
+
+    execute(steering.cancel(run_id, as_json))

@@ -1,0 +1,122 @@
+"""`run`, `resume`, `submit` and `wait`."""
+
+import asyncio
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from waybill.cli.following import Follower
+from waybill.cli.loading import checked_team, read_inputs
+from waybill.cli.text import show, show_json, tell
+from waybill.contracts.errors import Invalid, NotFound, Refused
+from waybill.contracts.team import Team
+from waybill.core.validation import check_team
+from waybill.files import load_plan, load_team
+from waybill.files.report import report
+from waybill.operations import table
+from waybill.operations.connecting import connect
+from waybill.operations.embedded import embedded
+from waybill.operations.local import LocalClient, Undriven, local
+from waybill.operations.plans import agents_of
+from waybill.operations.requests import NewRun, Nothing, StatusRequest
+from waybill.operations.team_file import TeamFile
+from waybill.settings import Settings, load_settings
+
+
+async def run(path: Path, pairs: list[str], run_id: str | None, team: Path | None, as_json: bool, quiet: bool) -> int:
+    settings, plan = load_settings(), load_plan(path)
+    team_file, inputs = checked_team(plan, team), read_inputs(plan, pairs)
+    follower = Follower((NewRun() if run_id is None else NewRun(id=run_id)).id, as_json, quiet)
+    if names := ", ".join(settings.fleet_variables):
+        tell(f"note: `run` works here, and other commands see this run only without {names}; `submit` uses the fleet")
+    if run_id is not None:
+        # No agent is loaded for a run that has ended, or that another process drives.
+        async with local(settings, team_file) as client:
+            if await _exists(client, run_id):
+                await client.submit(plan.graph, inputs, run_id)
+                with suppress(Undriven):
+                    return await follower.follow(client)
+    async with embedded(settings, team_file, agents_of(plan.graph)) as client:
+        with _naming_resume(follower.run_id):
+            await client.submit(plan.graph, inputs, follower.run_id)
+            return await follower.follow(client)
+
+
+async def resume(run_id: str, team: Path | None, as_json: bool, quiet: bool) -> int:
+    settings = load_settings()
+    async with local(settings) as client:
+        is_here = await _exists(client, run_id)
+    if is_here:
+        return await _follow_here(settings, Follower(run_id, as_json, quiet), team)
+    return await wait(run_id, as_json, quiet)
+
+
+async def wait(run_id: str, as_json: bool, quiet: bool) -> int:
+    settings, follower = load_settings(), Follower(run_id, as_json, quiet)
+    if settings.api_url() is None:
+        return await _follow_here(settings, follower, None)
+    async with connect(settings) as client:
+        return await follower.follow(client)
+
+
+async def submit(path: Path, pairs: list[str], run_id: str | None, team: Path | None, as_json: bool) -> None:
+    settings, plan = load_settings(), load_plan(path)
+    inputs = read_inputs(plan, pairs)
+    run_id = (NewRun() if run_id is None else NewRun(id=run_id)).id
+    if settings.api_url() is None:
+        async with local(settings, checked_team(plan, team), create=True) as here:
+            await here.submit(plan.graph, inputs, run_id)
+            if (await here.call(table.STATUS, StatusRequest(run_id=run_id, steps=False))).undriven:
+                tell(f"note: with no WAYBILL_URL, the run is here; `waybill wait {run_id}` or `waybill up` drives it")
+    else:
+        async with connect(settings) as client:
+            client.on_outage = lambda error: tell(f"{error}; trying again for run {run_id}")
+            try:
+                await client.submit(plan.graph, inputs, run_id)
+            except Refused:
+                # The same fault, if it is in the plan, with its file and line.
+                agents = (await client.call(table.TEAM_SHOW, Nothing())).agents
+                if agents:
+                    plan.check_team(Team.model_validate({"agents": agents}))
+                raise
+    if as_json:
+        show_json({"id": run_id})
+    else:
+        show(run_id)
+
+
+async def _exists(client: LocalClient, run_id: str) -> bool:
+    with suppress(NotFound):
+        return bool(await client.call(table.STATUS, StatusRequest(run_id=run_id, steps=False)))
+    return False
+
+
+async def _follow_here(settings: Settings, follower: Follower, team: Path | None) -> int:
+    """Follow the run for as long as another process drives it, and then drive it."""
+    async with local(settings) as client:
+        with suppress(Undriven):
+            return await follower.follow(client)
+        stored = await client.backend.ledger.history.run(follower.run_id)
+        graph = await client.backend.graph(stored)
+    if team is None and stored.team_file:
+        team = Path(stored.team_file)
+        if not team.exists():
+            raise Refused(f"the run's team file {team} is gone; name one: waybill resume {stored.id} --team FILE")
+    team_file = TeamFile(load_team(team), team) if team else TeamFile(Team())
+    try:
+        check_team(graph, team_file.team)
+    except Invalid as error:
+        raise Refused(f"run {stored.id} does not suit {team or 'an empty team'}:\n{report(error.problems)}") from None
+    async with embedded(settings, team_file, agents_of(graph)) as client:
+        with _naming_resume(stored.id):
+            return await follower.follow(client)
+
+
+@contextmanager
+def _naming_resume(run_id: str) -> Iterator[None]:
+    try:
+        yield
+    except asyncio.CancelledError:
+        tell(f"stopped; finished steps are kept. To continue: waybill resume {shlex.quote(run_id)}")
+        raise

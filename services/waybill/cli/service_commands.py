@@ -1,0 +1,43 @@
+"""Commands that serve until they are stopped."""
+
+from typing import Annotated
+
+from typer import Option, Typer
+
+from waybill.cli.execution import execute
+from waybill.cli.options import Team
+
+app = Typer()
+
+
+@app.command()
+def up(team: Team = None) -> None:
+    """Orchestrator, workers and API in one process, with no server."""
+    from waybill.cli import serving
+
+    execute(serving.up(team), is_service=True)
+
+
+@app.command()
+def orchestrator(team: Team = None) -> None:
+    """Serve a fleet's ledger and API.
+
+    It applies the team file, if there is one and it has changed since the last start.
+    """
+    from waybill.cli import serving
+
+    execute(serving.orchestrator(team), is_service=True)
+
+
+@app.command()
+def worker(
+    agents: Annotated[list[str] | None, Option("--agent", metavar="NAME", help="Default: all; repeatable.")] = None,
+    team: Team = None,
+) -> None:
+    """Serve a fleet's agents.
+
+    SIGTERM lets running attempts finish. Ctrl-C, or a second signal, hands them back.
+    """
+    from waybill.cli import working
+
+    execute(working.worker(team, agents), is_service=True)

@@ -1,0 +1,54 @@
+"""`up` and `orchestrator`."""
+
+import asyncio
+import secrets
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from waybill.api.server import listen, serving
+from waybill.cli.text import show
+from waybill.contracts.errors import Refused
+from waybill.files import load_team
+from waybill.logs import log
+from waybill.operations.backend import Backend
+from waybill.operations.team_file import DEFAULT_TEAM, TeamFile
+from waybill.settings import load_settings
+
+
+async def up(path: Path | None) -> None:
+    from waybill.operations.embedded import embedded
+
+    settings, path = load_settings(), path or DEFAULT_TEAM
+    if names := ", ".join(name for name in settings.fleet_variables if name != "WAYBILL_URL"):
+        raise Refused(f"`waybill up` uses no server, but {names} is set; unset it, or run `waybill orchestrator`")
+    team_file, token = TeamFile(load_team(path), path), settings.token or secrets.token_urlsafe(32).lstrip("-")
+    started = asyncio.Event()
+    started.set()
+    with listen(settings) as listener:
+        async with embedded(settings, team_file) as client, serving(client.backend, listener, token, started) as url:
+            if not settings.token:
+                show(f"export WAYBILL_URL={url} WAYBILL_TOKEN={token}")
+            await _announce(client.backend, "waybill ready", url)
+            await client.adopt_all()
+
+
+async def orchestrator(path: Path | None) -> None:
+    from waybill.operations.fleet import fleet_backend, prepare
+
+    settings, started = load_settings(), asyncio.Event()
+    team = load_team(path or DEFAULT_TEAM) if path or DEFAULT_TEAM.exists() else None
+    # The API starts first, to answer health checks, and stops first, so that what it takes is still sent on.
+    async with fleet_backend(settings) as backend, AsyncExitStack() as running:
+        with listen(settings) as listener:
+            async with serving(backend, listener, settings.token, started) as url:
+                await prepare(backend, team)
+                await running.enter_async_context(backend.orchestrator.running())
+                started.set()
+                await _announce(backend, "orchestrator ready", url)
+                await asyncio.Future()
+
+
+async def _announce(backend: Backend, event: str, url: str) -> None:
+    while backend.orchestrator.not_ready():
+        await asyncio.sleep(0.02)
+    log().info(event, url=url, project=backend.ledger.project)

@@ -1,0 +1,111 @@
+"""Embedded mode: the fleet's orchestrator and worker on the caller's event loop, with no server."""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+from waybill.broker.memory import MemoryBroker
+from waybill.contracts.errors import Conflict, Unavailable
+from waybill.core.commands import Adopt
+from waybill.core.events import Backlogged
+from waybill.core.state import Run
+from waybill.leases.memory import MemoryLeases
+from waybill.logs import log
+from waybill.operations.backend import Backend
+from waybill.operations.drivers import Drivers
+from waybill.operations.home import artifacts_of
+from waybill.operations.local import LocalClient, home_ledger, needs_driver
+from waybill.operations.results import RunResult
+from waybill.operations.team_file import TeamFile
+from waybill.orchestrator.service import Orchestrator
+from waybill.settings import Settings
+from waybill.tasks import Tasks, until_available
+from waybill.worker.service import Worker
+
+LOOK_EVERY_SECONDS = 0.5
+
+
+class EmbeddedClient(LocalClient):
+    """It drives the runs that it submits, and takes over one that it waits for if nobody else drives that."""
+
+    async def _take_over(self, result: RunResult) -> bool:
+        if not needs_driver(result):
+            return False
+        await until_available(self._adopt, await self.backend.ledger.history.run(result.id))
+        return True
+
+    async def _adopt(self, run: Run) -> None:
+        backend = self.backend
+        driver, team_file = backend.orchestrator.driver, backend.team_file
+        assert driver and team_file
+        if not backend.is_undriven(run):
+            return
+        with suppress(Conflict):  # another process was first
+            await backend.orchestrator.command(Adopt(run.id, driver, run.driver, team_file.name))
+            backend.drivers.forget(run.driver)
+            # What is queued or overdue is seen to now, before a wait can take the run for blocked.
+            await backend.desk.commit([Backlogged(agent) for agent in await backend.ledger.upkeep.backlogged_agents()])
+            await backend.desk.sweep(channels=2)
+
+    async def adopt_all(self) -> None:
+        """Until cancelled, take over each run of this team that nobody drives."""
+        backend = self.backend
+        assert backend.team_file and backend.orchestrator.driver
+        while True:
+            with suppress(Unavailable):
+                for run in await backend.ledger.history.runs_of_others(backend.orchestrator.driver):
+                    if run.team_file == backend.team_file.name and backend.is_undriven(run):
+                        await self._adopt(run)
+                        log().info("took over a run", run=run.id)
+            await asyncio.sleep(LOOK_EVERY_SECONDS)
+
+
+@asynccontextmanager
+async def embedded(
+    settings: Settings, team_file: TeamFile, needed: Collection[str] | None = None
+) -> AsyncIterator[EmbeddedClient]:
+    """The `needed` agents (by default all) are loaded first: if one cannot be, it raises Refused and stores nothing.
+
+    Any other agent is loaded if a step reaches it. On leaving, running attempts are stopped and handed back.
+    """
+    broker, leases, team = MemoryBroker(), MemoryLeases(), team_file.team
+    worker = Worker(
+        broker,
+        leases,
+        team_folder=team_file.folder,
+        home=settings.home,
+        lease_seconds=settings.lease_seconds,
+        project=settings.project,
+        needed=needed,
+    )
+    async with AsyncExitStack() as working, AsyncExitStack() as stack:
+        await working.enter_async_context(worker.running(team))
+        database = await stack.enter_async_context(home_ledger(settings.home, create=True))
+        drivers = Drivers(settings.home)
+        driver = stack.enter_context(drivers.hold())
+        orchestrator = Orchestrator(
+            database,
+            broker,
+            leases,
+            artifacts_of(settings.home),
+            lease_seconds=settings.lease_seconds,
+            project=settings.project,
+            driver=driver,
+            team=team,
+        )
+        await stack.enter_async_context(orchestrator.running())
+        stack.push_async_callback(working.aclose)  # the worker stops first, while its reports are still taken
+        backend, chores = Backend(orchestrator, settings, team_file), Tasks()
+        stack.push_async_callback(chores.cancel)
+        chores.spawn(_tell_workers(backend, driver))
+        yield EmbeddedClient(backend)
+
+
+async def _tell_workers(backend: Backend, driver: str) -> None:
+    told = None
+    while True:
+        await asyncio.sleep(LOOK_EVERY_SECONDS / 2)
+        beats = backend.desk.watch.live_workers()
+        if (news := [(beat.agents, beat.attempts) for beat in beats]) != told:
+            backend.drivers.tell_workers(driver, beats)
+            told = news

@@ -1,0 +1,52 @@
+"""A fleet's orchestrator, on PostgreSQL, RabbitMQ and Redis."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from waybill.broker.rabbitmq import RabbitBroker
+from waybill.contracts.errors import Refused
+from waybill.contracts.team import Team
+from waybill.leases.redis import RedisLeases
+from waybill.ledger.migrate import migrate
+from waybill.ledger.postgres import PostgresDatabase
+from waybill.logs import log
+from waybill.operations.backend import Backend
+from waybill.operations.home import artifacts_of, make_home
+from waybill.operations.patience import patiently
+from waybill.orchestrator.service import Orchestrator
+from waybill.settings import Settings
+
+
+@asynccontextmanager
+async def fleet_backend(settings: Settings) -> AsyncIterator[Backend]:
+    """Connects to nothing yet: see `prepare`."""
+    settings.require("orchestrator", "database_url", "broker_url", "redis_url", "token")
+    if not settings.database_url.startswith(("postgresql://", "postgres://")):
+        raise Refused("WAYBILL_DATABASE_URL must look like postgresql://LOGIN:PASSWORD@HOST/DATABASE")
+    database = PostgresDatabase(settings.database_url)
+    broker, leases = RabbitBroker(settings.broker_url), RedisLeases(settings.redis_url)
+    make_home(settings.home)
+    async with AsyncExitStack() as stack:
+        for server in (database, broker, leases):
+            stack.push_async_callback(server.close)
+        orchestrator = Orchestrator(
+            database,
+            broker,
+            leases,
+            artifacts_of(settings.home),
+            lease_seconds=settings.lease_seconds,
+            project=settings.project,
+        )
+        yield Backend(orchestrator, settings)
+
+
+async def prepare(backend: Backend, team: Team | None) -> None:
+    """Waits for the database, brings its schema up to date, and applies the team if it is new since the last start."""
+
+    async def once() -> None:
+        await migrate(backend.ledger.database)
+        if team is not None:
+            await backend.ledger.teams.apply(team, time.time(), at_start=True)
+
+    await patiently(once, tell=lambda error: log().warning("waiting for a server", cause=str(error)))

@@ -1,0 +1,66 @@
+"""What operations say about a project: its runs, agents, team and dead letters."""
+
+from typing import Any
+
+from pydantic import Field
+
+from waybill.contracts.calls import Message
+from waybill.contracts.receipt import RunState
+
+
+class RunSummary(Message):
+    id: str
+    name: str | None
+    state: RunState
+    created_at: str
+    updated_at: str
+    undriven: bool
+
+
+class AgentSummary(Message):
+    queued: int = Field(description="Steps in the ledger's backlog")
+    mailed: int = Field(description="Requests in its mailbox")
+    running: int
+    workers: list[str]
+    warning: str | None
+
+
+class Overview(Message):
+    runs: list[RunSummary] = Field(description="Newest first")
+    agents: dict[str, AgentSummary]
+    dead_letters: int
+
+
+class Letter(Message):
+    id: str
+    died_at: str
+    address: str
+    owner: str | None
+    reason: str
+    size: int
+    message: str | None = Field(default=None, description="Bytes that are not UTF-8 are written as \\xNN")
+
+
+class Letters(Message):
+    letters: list[Letter] = Field(description="Newest first, and without their messages")
+    total: int
+
+
+class TeamVersion(Message):
+    version: int | None = Field(description="Null for an embedded process, whose team is its file")
+    agents: dict[str, dict[str, Any]]
+    revisions: dict[str, str]
+
+
+class AppliedTeam(Message):
+    version: int
+    changed: bool
+    manages_logins: bool = Field(description="False if the orchestrator has no WAYBILL_BROKER_MANAGEMENT_URL")
+    logins: dict[str, str] = Field(description="The broker URL of each new login. It is not stored, or shown again")
+    removed_logins: list[str]
+    problems: list[str] = Field(description="What is left undone; the team is in force all the same")
+
+
+class Pruned(Message):
+    messages: int
+    runs: int

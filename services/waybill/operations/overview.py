@@ -1,0 +1,54 @@
+"""A project at a glance."""
+
+from collections.abc import Sequence
+
+from waybill.contracts.heartbeat import Heartbeat
+from waybill.contracts.team import Team
+from waybill.operations.backend import Backend
+from waybill.operations.listings import AgentSummary, Overview, RunSummary
+from waybill.operations.requests import ListRequest
+
+
+async def overview(backend: Backend, request: ListRequest) -> Overview:
+    """The newest runs, each agent's backlog and workers, and how many dead letters there are."""
+    history = backend.ledger.history
+    runs, loads = await history.runs(request.limit), await history.loads()
+    team, workers = await backend.team(fresh=True), backend.workers()
+    agents = {}
+    for agent in sorted({*team.agents, *loads, *(agent for beat in workers for agent in beat.agents)}):
+        load = loads.get(agent, {})
+        agents[agent] = AgentSummary(
+            queued=load.get("queued", 0),
+            mailed=load.get("mailed", 0),
+            running=load.get("owned", 0),
+            workers=sorted(beat.worker for beat in workers if agent in beat.agents),
+            warning=service_warning(agent, team, workers) if backend.is_fleet else None,
+        )
+    summaries = [
+        RunSummary(
+            id=run.id,
+            name=run.name,
+            state=run.state,
+            created_at=run.created_at,
+            updated_at=run.updated_at,
+            undriven=backend.is_undriven(run),
+        )
+        for run in runs
+    ]
+    return Overview(runs=summaries, agents=agents, dead_letters=await backend.ledger.dead_letters.count())
+
+
+def service_warning(agent: str, team: Team, workers: Sequence[Heartbeat]) -> str | None:
+    """Why some or all of the agent's requests would not be accepted."""
+    if agent not in team.agents:
+        return None
+    serving = [beat for beat in workers if agent in beat.agents]
+    if not serving:
+        return f"no worker serves agent {agent!r}; start one with `waybill worker --agent {agent}`"
+    revision = team.agents[agent].revision
+    if others := sorted(beat.worker for beat in serving if revision not in beat.agents[agent]):
+        return (
+            f"agent {agent!r} is served with another revision than the team's ({revision}) by {', '.join(others)}; "
+            "give workers the team file that was applied, or run `waybill team apply`"
+        )
+    return None

@@ -1,0 +1,106 @@
+"""A run's state and result, now or once it stops."""
+
+import asyncio
+import time
+
+from waybill.contracts.errors import Conflict, NotFound
+from waybill.contracts.receipt import RunState, State
+from waybill.ledger.history import Snapshot
+from waybill.operations.backend import Backend
+from waybill.operations.describing import Describer, output_fields, question_of
+from waybill.operations.overview import service_warning
+from waybill.operations.requests import OutputRequest, StatusRequest, Waiting, WaitManyRequest, WaitRequest
+from waybill.operations.results import Output, RunResult, RunResults
+
+POLL_SECONDS = 0.4  # for what other processes commit
+
+
+async def status(backend: Backend, request: StatusRequest) -> RunResult:
+    """A run's state and output; who owns each step, and why it waits."""
+    if request.steps:
+        return await _with_steps(backend, request.run_id)
+    return await _without_steps(backend, await backend.heads.read(request.run_id))
+
+
+async def wait(backend: Backend, request: WaitRequest) -> RunResult:
+    """Answer when the run has ended or waits for a person, or else when the time is up."""
+    return await _wait(backend, request.run_id, request)
+
+
+async def wait_many(backend: Backend, request: WaitManyRequest) -> RunResults:
+    """Like `wait`, for all of these runs."""
+    waits = [asyncio.create_task(_wait(backend, run_id, request)) for run_id in request.run_ids]
+    try:
+        return RunResults(runs=await asyncio.gather(*waits))
+    finally:
+        for each in waits:
+            each.cancel()
+
+
+async def _wait(backend: Backend, run_id: str, request: Waiting) -> RunResult:
+    deadline = time.monotonic() + request.seconds
+    # Listening starts before reading, so that no commit falls between the two.
+    stopped = asyncio.create_task(backend.desk.wait_for_change(run_id, request.seconds, any_change=False))
+    try:
+        await asyncio.sleep(0)
+        while (head := await backend.heads.read(run_id)).run.state == RunState.RUNNING:
+            now = time.monotonic()
+            if now >= deadline or backend.closing or (request.until_undriven and backend.is_undriven(head.run)):
+                return await _without_steps(backend, head)
+            if stopped.done():  # for a question, which has been answered since
+                stopped = asyncio.create_task(backend.desk.wait_for_change(run_id, deadline - now, any_change=False))
+                await asyncio.sleep(0)
+            else:  # on a beat that all waits share, so that they share a query
+                await asyncio.wait([stopped], timeout=POLL_SECONDS - now % POLL_SECONDS + 0.002)
+    finally:
+        stopped.cancel()
+    return await (_with_steps(backend, run_id) if request.steps else _without_steps(backend, head))
+
+
+async def _without_steps(backend: Backend, head: Snapshot) -> RunResult:
+    if head.run.asking:
+        head = await backend.ledger.history.snapshot(head.run.id, only_blocked=True)
+    return _result(backend, head)
+
+
+def _result(backend: Backend, snapshot: Snapshot) -> RunResult:
+    run, steps = snapshot
+    about = {}
+    if steps:
+        root = steps[0]
+        about = {"error": root.error, "files": root.files, "usage": root.usage, **output_fields(root.output)}
+    return RunResult(
+        id=run.id,
+        state=run.state,
+        name=run.name,
+        seq=run.seq,
+        undriven=backend.is_undriven(run),
+        questions=[question_of(step) for step in steps if step.question],
+        **about,
+    )
+
+
+async def _with_steps(backend: Backend, run_id: str) -> RunResult:
+    snapshot = run, steps = await backend.ledger.history.snapshot(run_id)
+    if not steps:
+        raise NotFound(f"the steps of run {run_id!r} are not stored; `waybill replay {run_id} --rebuild` restores them")
+    workers = [] if run.outcome else backend.workers()
+    result = _result(backend, snapshot)
+    result.steps = Describer(await backend.graph(run), steps, workers).steps()
+    if result.undriven and run.state == RunState.RUNNING:
+        result.warnings.append(f"no process drives this run; `waybill resume {run.id}` continues it")
+    if backend.is_fleet and not run.outcome:
+        team = await backend.team(fresh=True)
+        wanted = sorted({step.agent for step in steps if step.agent and not step.closed and step.lane != "owned"})
+        result.warnings += filter(None, (service_warning(agent, team, workers) for agent in wanted))
+    return result
+
+
+async def output(backend: Backend, request: OutputRequest) -> Output:
+    """The output and files of a completed run, or of one of its finished steps."""
+    run, step = await backend.ledger.history.step(request.run_id, request.step_id or "")
+    if not step.closed or step.state not in (State.DONE, State.VERIFIED):
+        what = f"step {step.id} of run {run.id} is {step.state}" if step.id else f"run {run.id} is {run.state}"
+        lack = "has no output" if step.closed else "has no final output yet"
+        raise Conflict(f"{what}, so it {lack}{': ' + step.error if step.error else ''}")
+    return Output(files=step.files, **output_fields(step.output))

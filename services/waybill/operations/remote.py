@@ -1,0 +1,108 @@
+"""The client for an orchestrator's HTTP API."""
+
+import asyncio
+import hashlib
+import ssl
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import httpx
+from pydantic import ValidationError
+
+from waybill.contracts.errors import NotFound, Refused, Unavailable
+from waybill.contracts.limits import MAX_REQUEST_BYTES
+from waybill.operations.client import Client
+from waybill.operations.statuses import error_of
+from waybill.operations.table import ARTIFACTS_PATH, In, Operation, Out
+
+CHUNK_BYTES = 1024**2
+SLOW_ANSWER_SECONDS = 600.0  # replaying or pruning a large ledger
+LONG_POLL_SLACK_SECONDS = 30.0
+
+
+class RemoteClient(Client):
+    def __init__(self, http: httpx.AsyncClient) -> None:
+        self._http = http
+        self._where = str(http.base_url.copy_with(username=None, password=None)).rstrip("/")
+
+    async def call(self, operation: Operation[In, Out], request: In) -> Out:
+        body = request.model_dump_json().encode()
+        if len(body) > MAX_REQUEST_BYTES:
+            raise Refused(f"the request has {len(body)} bytes; the limit is {MAX_REQUEST_BYTES}. Use a file input")
+        seconds = getattr(request, "seconds", SLOW_ANSWER_SECONDS) + LONG_POLL_SLACK_SECONDS
+        with self._reaching():
+            response = await self._http.post(
+                operation.path,
+                content=body,
+                headers={"Content-Type": "application/json"},
+                timeout=httpx.Timeout(seconds, connect=5),
+            )
+            await self._check(response)
+        try:
+            return operation.output.model_validate_json(response.content)
+        except ValidationError:
+            raise Refused(f"{self._where} does not answer as this release of Waybill does; check WAYBILL_URL") from None
+
+    async def upload(self, path: Path, sha256: str) -> None:
+        async def chunks() -> AsyncIterator[bytes]:
+            with path.open("rb") as file:
+                while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
+                    yield chunk
+
+        with self._reaching():
+            if not (await self._http.head(f"{ARTIFACTS_PATH}/{sha256}")).is_success:
+                await self._check(await self._http.put(f"{ARTIFACTS_PATH}/{sha256}", content=chunks()))
+
+    async def download(self, sha256: str, target: BinaryIO) -> None:
+        digest = hashlib.sha256()
+        with self._reaching():
+            async with self._http.stream("GET", f"{ARTIFACTS_PATH}/{sha256}") as response:
+                await self._check(response)
+                async for chunk in response.aiter_bytes():
+                    digest.update(chunk)
+                    target.write(chunk)
+        if digest.hexdigest() != sha256:
+            raise NotFound(f"artifact {sha256} arrived damaged: its content has another hash")
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx.TransportError as error:
+            cause = str(error) or type(error).__name__
+            raise Unavailable(f"cannot reach the orchestrator at {self._where}: {cause}") from None
+
+    async def _check(self, response: httpx.Response) -> None:
+        if response.is_success:
+            return
+        await response.aread()
+        try:
+            message = str(response.json()["error"])
+        except (ValueError, KeyError, TypeError):
+            message = f"{self._where} answered {response.status_code} {response.reason_phrase}; check WAYBILL_URL"
+        raise error_of(response.status_code, message)
+
+
+@asynccontextmanager
+async def remote(url: str, token: str) -> AsyncIterator[RemoteClient]:
+    try:
+        base = httpx.URL(url)
+    except httpx.InvalidURL:
+        base = httpx.URL()
+    if base.scheme not in ("http", "https") or not base.host or (base.port or 0) > 65535:
+        raise Refused("WAYBILL_URL must look like http://HOST:7600")
+    if not token:
+        raise Refused("WAYBILL_URL is set, but not WAYBILL_TOKEN; set it to the orchestrator's token")
+    is_secure = base.scheme == "https"
+    async with httpx.AsyncClient(
+        base_url=base,
+        headers={"Authorization": f"Bearer {token}"},
+        timeout=httpx.Timeout(SLOW_ANSWER_SECONDS, connect=5),
+        limits=httpx.Limits(max_connections=None),  # a long poll must not keep a submit waiting
+        # Loading certificates is slow, so plain HTTP gets a context that has none.
+        verify=ssl.create_default_context() if is_secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        trust_env=is_secure,  # a proxy from the environment would see the token
+    ) as http:
+        yield RemoteClient(http)

@@ -1,0 +1,95 @@
+"""What operations say about a run."""
+
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from waybill.contracts.calls import Message
+from waybill.contracts.receipt import ChainedReceipt, Evidence, RunState, State
+from waybill.contracts.values import Files, Reference
+
+
+class Submitted(Message):
+    id: str
+
+
+class SubmittedMany(Message):
+    ids: list[str]
+
+
+class Output(Message):
+    output: Any = None
+    output_ref: Reference | None = Field(default=None, description="Set while a large output is yet to be fetched")
+    files: Files = Field(default_factory=dict)
+
+
+class OpenQuestion(Message):
+    step_id: str = Field(description="The step to answer")
+    text: str
+    options: list[str]
+    command: str = Field(description="Answers with the first option")
+    expires_at: float
+
+
+class StepResult(Output):
+    state: State
+    attempts: int
+    error: str | None
+    parent: str | None = None
+    title: str | None = None
+    summary: str | None = None
+    final: bool = Field(description="DONE is final only for a step that has no check")
+    agent: str | None = None
+    worker: str | None = Field(default=None, description="Of the open or last attempt")
+    epoch: int | None = None
+    progress: str | None = None
+    reason: str | None = Field(default=None, description="Why it waits, or was skipped or cancelled")
+    checks: list[Evidence]
+    question: OpenQuestion | None = None
+
+
+class RunResult(Output):
+    id: str
+    state: RunState
+    name: str | None = None
+    error: str | None = None
+    seq: int = Field(description="Of its last receipt")
+    usage: dict[str, float] = Field(default_factory=dict)
+    undriven: bool = Field(default=False, description="It is open, and no embedded process drives it")
+    questions: list[OpenQuestion] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list, description="What holds it up until someone acts")
+    steps: dict[str, StepResult] | None = None
+
+
+class RunResults(Message):
+    runs: list[RunResult]
+
+
+class ReceiptPage(Message):
+    receipts: list[ChainedReceipt] = Field(description="Empty at the end")
+
+
+class Transition(NamedTuple):
+    """The little of a receipt that a view of progress needs."""
+
+    seq: int
+    step_id: str
+    kind: str
+    state: State
+    final: bool
+    agent: str | None  # if it has just been given one
+    parent: str | None  # if it has just been created
+    note: str | None
+
+
+class TransitionPage(Message):
+    transitions: list[Transition]
+    seq: int = Field(description="Of the last receipt that was read; ask again after it")
+    more: bool
+
+
+class Replayed(Message):
+    id: str
+    receipts: int | None = Field(description="Null if the chain is broken")
+    equal: bool
+    differences: list[str]

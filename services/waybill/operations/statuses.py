@@ -1,0 +1,14 @@
+"""Errors as HTTP statuses, and back."""
+
+from waybill.contracts.errors import Conflict, NotFound, Refused, Unavailable, WaybillError
+
+ERRORS: dict[int, type[WaybillError]] = {404: NotFound, 409: Conflict, 400: Refused, 503: Unavailable}
+
+
+def status_of(error: WaybillError) -> int:
+    return next((status for status, kind in ERRORS.items() if isinstance(error, kind)), 400)
+
+
+def error_of(status: int, message: str) -> WaybillError:
+    """502 and 504 come from a proxy whose orchestrator is away."""
+    return (Unavailable if status in (502, 504) else ERRORS.get(status, Refused))(message)

@@ -1,0 +1,64 @@
+"""Starting runs."""
+
+import asyncio
+from typing import Any
+
+from waybill.contracts.errors import Invalid, Refused, StepError
+from waybill.contracts.limits import MAX_INLINE_BYTES
+from waybill.contracts.values import Value
+from waybill.core.commands import Submit
+from waybill.core.encoding import encode
+from waybill.core.graph import Graph
+from waybill.core.validation import bind_inputs, check_team
+from waybill.files.report import report
+from waybill.operations.backend import Backend
+from waybill.operations.requests import NewRun, SubmitManyRequest, SubmitRequest
+from waybill.operations.results import Submitted, SubmittedMany
+
+
+async def submit(backend: Backend, request: SubmitRequest) -> Submitted:
+    """Start a run. Safe to repeat if it has an `id`."""
+    await _start(backend, request.plan, [request])
+    return Submitted(id=request.id)
+
+
+async def submit_many(backend: Backend, request: SubmitManyRequest) -> SubmittedMany:
+    """Start runs of one plan, in one commit. If one id is in conflict, the other runs start all the same."""
+    await _start(backend, request.plan, request.runs)
+    return SubmittedMany(ids=[run.id for run in request.runs])
+
+
+async def _start(backend: Backend, plan: dict[str, Any], runs: list[NewRun]) -> None:
+    graph = backend.plans.compile(plan)
+    await _check_team(backend, graph)
+    driver, team_file = backend.orchestrator.driver or "", backend.team_file and backend.team_file.name
+    commands = [Submit(run.id, graph, await _inputs(backend, graph, run), driver, team_file) for run in runs]
+    for refusal in await backend.desk.commit(commands):
+        raise refusal
+
+
+async def _check_team(backend: Backend, graph: Graph) -> None:
+    try:
+        check_team(graph, await backend.team())
+    except Invalid:
+        team = await backend.team(fresh=True)
+        try:
+            check_team(graph, team)
+        except Invalid as error:
+            hint = "\nthe fleet has no team yet; run `waybill team apply`" * (backend.is_fleet and not team.agents)
+            raise Refused(f"{report(error.problems)}{hint}") from None
+
+
+async def _inputs(backend: Backend, graph: Graph, run: NewRun) -> dict[str, Value]:
+    values = {}
+    bound: dict[str, Any] = bind_inputs(graph.plan, run.inputs)
+    for name, data in bound.items():
+        if graph.plan.inputs[name].type == "file" and data and backend.size_of(data["sha256"]) != data["size"]:
+            raise Refused(f"inputs.{name}: no file with that hash and size has been uploaded")
+        try:
+            is_large = len(encode(data)) > MAX_INLINE_BYTES
+        except StepError as error:
+            raise Refused(f"inputs.{name}: {error}") from None
+        keep = backend.artifacts.keep
+        values[name] = await asyncio.to_thread(keep, data) if is_large else keep(data)
+    return values

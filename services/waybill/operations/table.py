@@ -1,0 +1,61 @@
+"""Every operation, with what it takes, what it gives and who may ask. Each interface is made from this table."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar, get_type_hints
+
+from pydantic import BaseModel
+
+from waybill.operations import dead, overview, reading, records, steering, submitting, teams
+from waybill.operations.backend import Backend
+
+Role = Literal["admin", "submit", "approve", "read"]
+In = TypeVar("In", bound=BaseModel)
+Out = TypeVar("Out", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Operation(Generic[In, Out]):
+    name: str
+    role: Role
+    handler: Callable[[Backend, In], Awaitable[Out]]
+    input: type[In]
+    output: type[Out]
+
+    @property
+    def path(self) -> str:
+        return f"/v1/{self.name}"
+
+
+OPERATIONS: list[Operation[Any, Any]] = []
+
+
+def _add(name: str, role: Role, handler: Callable[[Backend, In], Awaitable[Out]]) -> Operation[In, Out]:
+    types = get_type_hints(handler)
+    operation = Operation(name, role, handler, types["request"], types["return"])
+    OPERATIONS.append(operation)
+    return operation
+
+
+SUBMIT = _add("submit", "submit", submitting.submit)
+SUBMIT_MANY = _add("submit_many", "submit", submitting.submit_many)
+CANCEL = _add("cancel", "submit", steering.cancel)
+ANSWER = _add("answer", "approve", steering.answer)
+OVERVIEW = _add("overview", "read", overview.overview)
+STATUS = _add("status", "read", reading.status)
+WAIT = _add("wait", "read", reading.wait)
+WAIT_MANY = _add("wait_many", "read", reading.wait_many)
+OUTPUT = _add("output", "read", reading.output)
+RECEIPTS = _add("receipts", "read", records.receipts)
+TRANSITIONS = _add("transitions", "read", records.transitions)
+REPLAY = _add("replay", "read", records.replay)
+REBUILD = _add("rebuild", "admin", records.rebuild)
+PRUNE = _add("prune", "admin", records.prune)
+DEAD_LIST = _add("dead/list", "admin", dead.list_letters)
+DEAD_SHOW = _add("dead/show", "admin", dead.show_letter)
+DEAD_RETRY = _add("dead/retry", "admin", dead.retry_letter)
+DEAD_DROP = _add("dead/drop", "admin", dead.drop_letter)
+TEAM_SHOW = _add("team/show", "read", teams.show_team)
+TEAM_APPLY = _add("team/apply", "admin", teams.apply_team)
+
+ARTIFACTS_PATH = "/v1/artifacts"  # bytes are streamed, so they are no operation's input or output

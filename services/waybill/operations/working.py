@@ -1,0 +1,71 @@
+"""A fleet's worker, on RabbitMQ and Redis. It holds no database login, and imports no ledger."""
+
+import asyncio
+from collections.abc import AsyncIterator, Collection
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from waybill.broker.rabbitmq import RabbitBroker
+from waybill.contracts import topology
+from waybill.contracts.errors import Refused
+from waybill.files import load_team
+from waybill.leases.redis import RedisLeases
+from waybill.logs import log
+from waybill.operations.home import make_home
+from waybill.settings import Settings
+from waybill.tasks import Tasks
+from waybill.worker.service import Worker
+
+WATCH_SECONDS = 1.0
+
+
+@asynccontextmanager
+async def fleet_worker(settings: Settings, team_path: Path, only: Collection[str] | None) -> AsyncIterator[Worker]:
+    """It follows edits to the team file. On leaving, running attempts are stopped and handed back."""
+    settings.require("worker", "broker_url", "redis_url")
+    stamp, team = _stamp(team_path), load_team(team_path)
+    broker, leases, chores = RabbitBroker(settings.broker_url), RedisLeases(settings.redis_url), Tasks()
+    make_home(settings.home)
+    worker = Worker(
+        broker,
+        leases,
+        team_folder=team_path.absolute().parent,
+        home=settings.home,
+        lease_seconds=settings.lease_seconds,
+        project=settings.project,
+        only=only,
+    )
+
+    async def announce() -> None:
+        while not broker.consuming(topology.worker_queue(settings.project, worker.id)):
+            await asyncio.sleep(0.02)
+        log().info("worker ready", worker=worker.id, agents=sorted(only or team.agents))
+
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(broker.close)
+        stack.push_async_callback(leases.close)
+        await stack.enter_async_context(worker.running(team))
+        stack.push_async_callback(chores.cancel)
+        chores.spawn(announce())
+        chores.spawn(_follow_edits(worker, team_path, stamp))
+        yield worker
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        about = path.stat()
+    except OSError:
+        return None
+    return about.st_mtime_ns, about.st_size, about.st_ino
+
+
+async def _follow_edits(worker: Worker, path: Path, stamp: tuple[int, int, int] | None) -> None:
+    while True:
+        await asyncio.sleep(WATCH_SECONDS)
+        earlier, stamp = stamp, _stamp(path)
+        if stamp != earlier:
+            try:
+                await worker.serve(load_team(path))
+                log().info("the team file has changed, and is served", file=str(path))
+            except (Refused, OSError) as error:
+                log().warning("the team file has changed, and cannot be served in full", cause=str(error))

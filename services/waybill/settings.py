@@ -1,0 +1,95 @@
+"""What the environment says: every variable starts with WAYBILL_, and an empty one is unset."""
+
+from pathlib import Path
+
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from waybill.contracts.errors import Refused
+from waybill.contracts.fields import QueueName
+
+_FLEET = ("database_url", "broker_url", "redis_url")
+_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="WAYBILL_", env_ignore_empty=True, str_strip_whitespace=True)
+
+    home: Path = Path(".waybill")
+    project: QueueName = "default"
+    listen: str = "127.0.0.1:7600"
+    lease_seconds: float = Field(default=10, ge=0.1, le=3600)
+    url: str = Field(default="", repr=False)
+    token: str = Field(default="", repr=False)
+    database_url: str = Field(default="", repr=False)
+    broker_url: str = Field(default="", repr=False)
+    broker_management_url: str = Field(default="", repr=False)
+    redis_url: str = Field(default="", repr=False)
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+    @field_validator("listen")
+    @classmethod
+    def _host_and_port(cls, listen: str) -> str:
+        host, _, port = listen.rpartition(":")
+        if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
+            raise ValueError(f"it takes HOST:PORT, such as 127.0.0.1:7600, not {listen!r}")
+        return listen
+
+    @field_validator("token")
+    @classmethod
+    def _fits_a_header(cls, token: str) -> str:
+        if not (token.isascii() and token.isprintable()):
+            raise ValueError("a token is printable ASCII")
+        return token
+
+    @property
+    def address(self) -> tuple[str, int]:
+        host, _, port = self.listen.rpartition(":")
+        return host.strip("[]"), int(port)
+
+    @property
+    def fleet_variables(self) -> list[str]:
+        """Those that are set, of the variables that point away from the ledger in the home."""
+        return [variable(name) for name in ("url", *_FLEET) if getattr(self, name)]
+
+    def require(self, command: str, *names: str) -> None:
+        if missing := [variable(name) for name in names if not getattr(self, name)]:
+            raise Refused(f"`waybill {command}` needs {', '.join(missing)}. With no servers, use `waybill up`")
+
+    def api_url(self) -> str | None:
+        """Where commands go; None for the ledger in the home."""
+        if self.url:
+            return self.url
+        if self.database_url and self.token:  # an orchestrator's own environment, as in its container
+            return http_url(*self.address)
+        if names := " and ".join(self.fleet_variables):
+            raise Refused(
+                f"{names} names a fleet, but WAYBILL_URL is not set. Set WAYBILL_URL and WAYBILL_TOKEN to reach its "
+                f"orchestrator, or unset {names} to use the ledger in {self.home}"
+            )
+        return None
+
+
+def variable(name: str) -> str:
+    return f"WAYBILL_{name.upper()}"
+
+
+def http_url(host: str, port: int) -> str:
+    host = _LOOPBACK.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            name, cause = str(fault["loc"][0]), fault["msg"].removeprefix("Value error, ")
+            shown = f"={fault['input']!r}" if name in ("project", "lease_seconds") else ""
+            faults.append(f"{variable(name)}{shown}: {cause}")
+        raise Refused("\n".join(faults)) from None
