@@ -56,13 +56,13 @@ async def test_checkpoints_and_notes(agent):
 
 async def test_delegating(agent):
     answer = CallAnswer(outcome="recorded", results=[TaskResult(output={"data": "child"})])
+    assert output(await agent.run(Job("waybill step delegate b", answers=[answer]))) == "child"
     job = Job("waybill step delegate b hello; waybill step delegate b hello", answers=[answer])
     task = asyncio.create_task(agent.run(job))
     await job.progress.get()
     task.cancel()
     await asyncio.wait([task])
     assert job.calls[0].tasks[0].input == {"data": "hello"} and job.calls[0].key != job.calls[1].key
-    assert output(await agent.run(Job("waybill step delegate b", answers=[answer]))) == "child"
 
 
 async def test_a_hand_off_ends_the_script(team, agent):
