@@ -1,0 +1,74 @@
+"""What is counted once, however often it is said."""
+
+from collections import Counter
+
+from waybill.contracts.envelope import Done, Failed, Handoff
+from waybill.ledger.dead_letters import DeadLetter
+from waybill.orchestrator.writer import Incoming, dead_letter
+
+from tests.simulator.invariants.base import Checker, Violation
+
+
+def _is_genuine(item):
+    return isinstance(item, Incoming) and item.speaker.agent in (None, item.report.sender)
+
+
+class Usage(Checker):
+    """A run's usage is what its agents spent, in every execution whose last word reached an orchestrator."""
+
+    def __init__(self, world):
+        super().__init__(world)
+        self._heard = set()
+        self._since = {}
+
+    def on_commit(self, orchestrator, items, commit):
+        endings = (item.report for item in items if _is_genuine(item))
+        self._heard.update(each.owner_epoch for each in endings if isinstance(each, Done | Failed | Handoff))
+
+    def on_receipt(self, task, receipt):
+        if receipt["kind"] == "submitted":  # its id may be that of a pruned run
+            self._since[receipt["run_id"]] = len(self.world.executions)
+
+    def on_end(self):
+        for run_id, first in self._since.items():
+            spent = Counter()
+            for execution in self.world.executions[first:]:
+                if execution.request.run_id == run_id and (execution.epoch in self._heard or execution.worker.alive):
+                    spent += execution.usage
+            if (counted := self.world.step("", run_id).usage) != dict(spent):
+                raise Violation("usage is counted once", f"run {run_id} spent {dict(spent)}, and has {counted}")
+
+
+class Inbox(Checker):
+    def __init__(self, world):
+        super().__init__(world)
+        self._payloads = {}
+        self._late = set()
+
+    def on_inbox_pruned(self):
+        self._payloads.clear()
+        self._late.clear()
+
+    def on_commit(self, orchestrator, items, commit):
+        for place, item in enumerate(items):
+            if isinstance(item, DeadLetter):
+                self._demand_letter(item)
+            elif not isinstance(item, Incoming):
+                continue
+            elif not _is_genuine(item):
+                self._demand_letter(dead_letter(item, "its sender is forged", 0))
+            elif self._payloads.get(item.report.message_id, item.payload) != item.payload:
+                self._demand_letter(dead_letter(item, "its id came before with another payload", 0))
+            elif place not in commit.refusals:
+                self._payloads[item.report.message_id] = item.payload
+
+    def _demand_letter(self, letter):
+        if not self.world.database.rows("SELECT 1 FROM dead_letters WHERE id = ?", letter.id):
+            raise Violation("a bad message is a dead letter", f"{letter.reason}: {letter.message[:300]}")
+
+    def on_receipt(self, task, receipt):
+        if receipt["kind"] == "late":
+            fact = receipt["owner_epoch"], repr(receipt["facts"])
+            if fact in self._late:
+                raise Violation("a message is recorded once", f"{task} has this twice: {receipt['facts']}")
+            self._late.add(fact)
