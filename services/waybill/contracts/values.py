@@ -3,7 +3,7 @@
 from hashlib import sha256
 from typing import Annotated, Any, Protocol
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, SerializeAsAny
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
@@ -32,7 +32,8 @@ class Reference(TypedDict):
     size: Annotated[int, Field(ge=0)]
 
 
-Value = Inline | Reference
+# Written as a plain dict: envelopes leave out their empty fields, and a null `data` is not one of those.
+Value = SerializeAsAny[Inline | Reference]
 Files = dict[FileName, Reference]
 
 
