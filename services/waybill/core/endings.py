@@ -52,7 +52,8 @@ def _release(turn: Turn, finished: Step, successors: list[str]) -> None:
 
 def abort(turn: Turn, step: Step, error: str | None) -> None:
     """The step and all that hold it will fail; their other children are cancelled."""
-    for holder in turn.state.lineage(step):
+    # Outermost first: a holder with no other open child closes at once, and then aborts its own holders.
+    for holder in reversed(list(turn.state.lineage(step))):
         if holder.stopping is None:
             stop(turn, holder, State.FAILED, error=shorten(error or "", MAX_ERROR_CHARS))
 
