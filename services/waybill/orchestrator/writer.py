@@ -78,7 +78,7 @@ class Writer:
             refusals = {places[at]: refusal for at, refusal in refused.items()}
             for place, refusal in refusals.items():
                 if isinstance(item := items[place], Incoming):
-                    arrivals.pop(item.report.message_id, None)  # so that it can be retried
+                    arrivals.pop(place, None)  # so that it can be retried
                     letters.append(dead_letter(item, str(refusal), now))
 
             parcels = _pack(turn.name, turn.mail)
@@ -106,11 +106,11 @@ class Writer:
 
     async def _admit(
         self, locked: Transaction, items: Sequence[Item], now: float
-    ) -> tuple[dict[int, Event], dict[str, Row], list[DeadLetter], dict[int, Refused]]:
+    ) -> tuple[dict[int, Event], dict[int, Row], list[DeadLetter], dict[int, Refused]]:
         """The events by their place in the batch, the new inbox rows, the dead letters, and the reports refused."""
         seen = await locked.seen([item.report.message_id for item in items if isinstance(item, Incoming)])
         events: dict[int, Event] = {}
-        arrivals: dict[str, Row] = {}
+        arrivals: dict[int, Row] = {}
         letters: list[DeadLetter] = []
         clashes: dict[int, Refused] = {}
         for place, item in enumerate(items):
@@ -118,6 +118,8 @@ class Writer:
                 letters.append(item)
             elif not isinstance(item, Incoming):
                 events[place] = item
+            elif not item.speaker.speaks_for(item.report.project, item.report.sender):
+                events[place] = Received(item.report, item.speaker)  # to be refused, without using up the id
             else:
                 message_id, digest = item.report.message_id, blake2b(item.payload, digest_size=16).hexdigest()
                 repeat = message_id in seen
@@ -126,7 +128,7 @@ class Writer:
                     letters.append(dead_letter(item, str(clashes[place]), now))
                     continue
                 if not repeat:
-                    arrivals[message_id] = (message_id, digest, now)
+                    arrivals[place] = (message_id, digest, now)
                 events[place] = Received(item.report, item.speaker, repeat)
         return events, arrivals, letters, clashes
 
