@@ -106,8 +106,9 @@ def _apply_facts(state: Slice, run: Run, step: Step, receipt: Receipt) -> None:
         if record.shared:
             state.calls["", record.key] = record
         run.compensations += record.undoes is not None
-        others = [key for key in step.open_effects if key != record.key]
-        step.open_effects = [*others, record.key] if record.state in ("intended", "unknown") else others
+        opened = [record.key] if record.state in ("intended", "unknown") else []
+        step.open_effects = [key for key in step.open_effects if key != record.key] + opened
+        run.in_doubt = [key for key in run.in_doubt if key != record.key] + (opened if record.compensation else [])
 
 
 def _check(step: Step | None, receipt: Receipt) -> None:

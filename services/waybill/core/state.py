@@ -43,6 +43,7 @@ class Run:
     asking: int = 0  # steps that wait for a person
     delegated: int = 0
     compensations: int = 0
+    in_doubt: list[str] = field(default_factory=list)  # effects that have a compensation and no known outcome
 
     @property
     def state(self) -> RunState:

@@ -32,6 +32,9 @@ def wind_down(turn: Turn, step: Step) -> None:
         _note_compensation(turn, step, step.awaits)
     elif step.role == "run" and step.stopping == State.FAILED and _left_to_undo(turn.state, step):
         _compensate(turn, step)
+    elif step.role == "run" and step.stopping == State.FAILED and (keys := turn.state.runs[step.run_id].in_doubt):
+        left = (f"effect {journal.effect_name(key)!r} was not undone: its outcome is unknown" for key in keys)
+        endings.close(turn, step, State.FAILED, error=shorten("\n".join([step.error or "", *left]), MAX_ERROR_CHARS))
     else:
         endings.close(turn, step, step.stopping, reason=step.reason)
 
