@@ -25,13 +25,14 @@ def failing_as_unavailable(doing: str) -> Iterator[None]:
     try:
         yield
     except (Exception, asyncio.CancelledError) as error:
-        # When a connection closes, aiormq raises anything from a bare Exception to CancelledError in its callers,
-        # and may replace a real cancellation with the cause of the close. Only the task knows which this is.
-        if task.cancelling() > cancellations:
-            raise asyncio.CancelledError from None
         if isinstance(error, Unavailable):
             raise
         raise Unavailable(f"cannot {doing}: {explain(error)}") from error
+    finally:
+        # When a connection closes, aiormq raises anything from a bare Exception to CancelledError in its callers,
+        # and may swallow a real cancellation or replace it with the cause of the close. Only the task knows.
+        if task.cancelling() > cancellations:
+            raise asyncio.CancelledError from None
 
 
 def explain(error: BaseException) -> str:
@@ -43,7 +44,9 @@ def explain(error: BaseException) -> str:
         return "the broker did not answer in time"
     if isinstance(error, AMQPError | OSError) and error.args and error.args[-1]:
         return str(error.args[-1])
-    return f"the connection closed ({error!r})"
+    if isinstance(error, asyncio.CancelledError):
+        return "the connection closed, or the broker fell silent"
+    return repr(error)
 
 
 class Troubles:

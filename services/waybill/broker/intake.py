@@ -37,7 +37,7 @@ class Intake:
             self._subscription.wake()
 
     async def finish(self) -> None:
-        await self._subscription.wait()
+        await self._subscription.wait(idle=lambda: True)
         await self._subscription.cancel()
         for tag, accepted in self._unsettled:
             await self._settle(tag, accepted)

@@ -62,9 +62,7 @@ class Link:
         try:
             yield channel
         finally:
-            with suppress(Unavailable), failing_as_unavailable("close a channel"):
-                async with asyncio.timeout(_CLOSE_SECONDS):
-                    await channel.close()
+            await _close(channel)
 
     async def _keep(self) -> None:
         while True:
@@ -81,20 +79,23 @@ class Link:
             finally:
                 self._connection = None
                 self._tried.clear()
-                with suppress(Unavailable), failing_as_unavailable("close the connection"):
-                    async with asyncio.timeout(_CLOSE_SECONDS):
-                        await client.close()
+                await _close(client)
 
     async def _connect(self) -> aio_pika.abc.AbstractConnection:
+        client = aio_pika.Connection(self._endpoint.connection_url(f"waybill {self._purpose}"))
         try:
             with failing_as_unavailable("connect"):
-                url = self._endpoint.connection_url(f"waybill {self._purpose}")
-                return await aio_pika.connect(url, timeout=_CONNECT_SECONDS)
+                await client.connect(timeout=_CONNECT_SECONDS)
+            return client
         except Unavailable as error:
             kind, cause = self._diagnose(error.__cause__ or error)
             self._outage = f"{kind} ({self._endpoint}): {cause}"
             self._troubles.report(self._purpose, kind, cause)
             self._tried.set()
+            await _close(client)  # or its finalizer does, in whichever thread collects it
+            raise
+        except asyncio.CancelledError:
+            await _close(client)
             raise
 
     def _diagnose(self, error: BaseException) -> tuple[str, str]:
@@ -115,3 +116,9 @@ class Link:
             await asyncio.wait([self._keeper])
         self._outage = "this client of the broker is closed"
         self._tried.set()
+
+
+async def _close(resource: Channel | aio_pika.abc.AbstractConnection) -> None:
+    with suppress(Unavailable), failing_as_unavailable("close"):
+        async with asyncio.timeout(_CLOSE_SECONDS):
+            await resource.close()

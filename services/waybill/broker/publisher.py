@@ -15,6 +15,11 @@ from waybill.contracts.topology import HEARTBEATS
 _DEFAULT_EXCHANGE = ""
 _SLOWEST_BYTES_PER_SECOND = 4 * 1024**2
 _LONGEST_STALL_SECONDS = 30.0
+_PROBE_SECONDS = 0.5
+_UNCONFIRMED = (
+    "the broker answers but did not confirm in time. If that lasts, the queue has no leader: "
+    "bring back its nodes, or delete it and the orchestrator declares it again"
+)
 _STALLED = "the broker is not taking messages; it may have a memory or disk alarm"
 
 
@@ -50,12 +55,15 @@ class Publisher:
                         wait=exchange == _DEFAULT_EXCHANGE,  # with no confirm, the socket is what pushes back
                     )
         except Unavailable as error:
-            if isinstance(error.__cause__, TimeoutError) and (self._stall is None or self._stall.done()):
-                self._stall = asyncio.create_task(self._wait_out_stall())
-            elif self._link.connected and not isinstance(error.__cause__, TimeoutError):
-                self._troubles.report(f"publish {exchange}", f"cannot publish to {exchange or 'workers'}", error)
+            if isinstance(error.__cause__, TimeoutError):
+                if self._stall is None or self._stall.done():
+                    self._stall = asyncio.create_task(self._wait_out_stall(exchange))
+            elif self._link.connected:
+                self._report(exchange, error)
             raise
         self._troubles.clear(f"publish {exchange}")
+        if exchange != _DEFAULT_EXCHANGE:
+            self._troubles.clear("stall")
 
     async def _channel(self, exchange: str) -> Channel:
         opening = self._channels.get(exchange)
@@ -84,13 +92,22 @@ class Publisher:
         except Unavailable as error:
             return error
 
-    async def _wait_out_stall(self) -> None:
+    async def _wait_out_stall(self, exchange: str) -> None:
         """Ends when the broker reads from this connection again, or the connection is lost."""
-        if self._link.connected:
+        if await self._answers(_PROBE_SECONDS):
+            self._report(exchange, _UNCONFIRMED)
+        elif self._link.connected:
             self._troubles.report("stall", "publishing is blocked", _STALLED)
+            await self._answers(_LONGEST_STALL_SECONDS)
+
+    async def _answers(self, seconds: float) -> bool:
         with suppress(Unavailable), failing_as_unavailable("reach the broker"):
-            async with self._link.channel(_LONGEST_STALL_SECONDS):
-                self._troubles.clear("stall")
+            async with self._link.channel(seconds):
+                return True
+        return False
+
+    def _report(self, exchange: str, cause: object) -> None:
+        self._troubles.report(f"publish {exchange}", f"cannot publish to {exchange or 'workers'}", cause)
 
     async def close(self) -> None:
         await self._link.close()

@@ -32,7 +32,7 @@ class RabbitBroker:
         self._reading = Link(endpoint, "reading", self._troubles)
         # A message whose properties the client cannot parse breaks its connection, and ends among the dead letters.
         self._reading_dead = Link(endpoint, "reading dead letters", self._troubles)
-        self._attached: dict[Subscription, tuple[str, str]] = {}  # the address and the queue of each `consume`
+        self._attached: dict[asyncio.TaskGroup, tuple[str, str]] = {}  # the address and the queue of each `consume`
         # It logs each failed try, with a traceback; Troubles logs the cause once.
         logging.getLogger("aiormq").setLevel(logging.CRITICAL)
 
@@ -59,7 +59,13 @@ class RabbitBroker:
     async def consume(self, address: str, handle: Callable[[Delivery], Awaitable[None]]) -> None:
         # Handlers are not the channel's tasks, which would be cancelled in mid-commit when a connection is lost.
         async with asyncio.TaskGroup() as handlers:
-            await until_available()(self._consume_once, address, handle, handlers)
+            async for attempt in until_available():
+                with attempt:
+                    try:
+                        while True:
+                            await self._consume_once(address, handle, handlers)
+                    finally:
+                        self._attached.pop(handlers, None)
 
     async def _consume_once(
         self, address: str, handle: Callable[[Delivery], Awaitable[None]], handlers: asyncio.TaskGroup
@@ -68,19 +74,22 @@ class RabbitBroker:
         running: set[asyncio.Task[object]] = set()
 
         async def arrive(delivery: Delivery, tag: int) -> None:
+            task: asyncio.Task[object]
             if not transient:
-                handlers.create_task(_handle_and_settle(subscription.channel, handle, delivery, tag))
+                task = handlers.create_task(_handle_and_settle(subscription.channel, handle, delivery, tag))
             elif len(running) < limits.MAX_MAILBOX_LENGTH:  # no prefetch bounds these
                 task = handlers.create_task(handled(handle, delivery))
-                running.add(task)
-                task.add_done_callback(running.discard)
+            else:
+                return
+            running.add(task)
+            task.add_done_callback(running.discard)
 
         async with self._subscribe(address) as subscription:
             queue = await declare_readable(subscription.channel, address)
             await subscription.start(queue, arrive, None if transient else limits.MAX_OVERLAPPING_HANDLERS)
             self._troubles.clear(address)
-            self._attached[subscription] = address, queue
-            await subscription.wait()
+            self._attached[handlers] = address, queue
+            await subscription.wait(idle=lambda: not transient and not running)
 
     async def take(self, mailbox: str, slots: Slots, handle: Callable[[Delivery], bool]) -> None:
         while True:
@@ -107,7 +116,6 @@ class RabbitBroker:
                         yield subscription
                     finally:
                         subscription.leave()
-                        self._attached.pop(subscription, None)
         except Unavailable as error:
             if link.connected:
                 self._troubles.report(address, f"cannot read {address}", error)
