@@ -41,7 +41,9 @@ EXCHANGE = [
         },
     ),
     Line("step.accept", "step.request", "A worker with a free slot asks for it.", {}),
-    Line("step.grant", "step.accept", "That worker owns the attempt, under epoch 1.", OWNED),
+    Line(
+        "step.grant", "step.accept", "That worker owns the attempt, under epoch 1.", {**OWNED, "timeout_seconds": 120}
+    ),
     Line("step.started", "step.grant", "The agent is running.", {**OWNED, "body": STARTED}),
     Line(
         "call.request",

@@ -18,7 +18,7 @@ from waybill.worker.protocol import WorkerProtocol
 
 LEASE_SECONDS = 10
 DERIVED_TABLES = ("plans", "runs", "steps", "calls")
-TABLES = (*DERIVED_TABLES, "projects", "teams", "receipts", "inbox", "outbox", "dead_letters")
+TABLES = (*DERIVED_TABLES, "projects", "teams", "paces", "receipts", "inbox", "outbox", "dead_letters")
 TEAM = Team(agents={name: {"python": f"agents:{name}", "concurrency": 100} for name in ("echo", "send", "fail")})
 
 CHAIN = {

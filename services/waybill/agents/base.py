@@ -19,6 +19,7 @@ class Succeeded:
 class Unsuccessful:
     reason: FailureReason
     error: str
+    retry_after_seconds: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

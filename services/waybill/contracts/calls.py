@@ -4,9 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from waybill.contracts.fields import Name
 from waybill.contracts.limits import MAX_TASKS_PER_DELEGATION
+from waybill.contracts.plan import FormField
 from waybill.contracts.values import Value
 
+Usage = dict[Annotated[str, Field(pattern=r"^(calls|tokens|cost_usd)$")], Annotated[float, Field(ge=0, lt=1e15)]]
 Key = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
 
 
@@ -62,6 +65,8 @@ class LoadCheckpoint(Message):
 class Task(Message):
     agent: str
     input: Value
+    form: dict[Name, FormField] | None = Field(default=None, description="For `user`: what is asked; else an approval")
+    use_defaults: bool = Field(default=False, description="For `user`: if nobody answers, the form's defaults do")
 
 
 class Delegate(Message):
@@ -72,7 +77,19 @@ class Delegate(Message):
     tasks: list[Task] = Field(min_length=1, max_length=MAX_TASKS_PER_DELEGATION)
 
 
-Call = Annotated[BeginEffect | EndEffect | SaveCheckpoint | LoadCheckpoint | Delegate, Field(discriminator="op")]
+class Reserve(Message):
+    """Asks for a larger allowance: what the attempt has used, and `more`. Answered `go` with the new `allowance`.
+
+    If the budget has no room, a call for `more` revokes the attempt, which waits; one for none is `refused`.
+    """
+
+    op: Literal["reserve"] = "reserve"
+    more: Usage = {}
+
+
+Call = Annotated[
+    BeginEffect | EndEffect | SaveCheckpoint | LoadCheckpoint | Delegate | Reserve, Field(discriminator="op")
+]
 
 
 class TaskResult(Message):
@@ -87,4 +104,5 @@ class CallAnswer(Message):
     value: Value | None = None
     results: list[TaskResult] = []
     stamp: int | None = None
+    allowance: Usage | None = None
     error: str | None = None

@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from waybill.contracts.calls import Call, CallAnswer, Message
+from waybill.contracts.calls import Call, CallAnswer, Message, Usage
 from waybill.contracts.fields import QueueName
 from waybill.contracts.limits import MAX_ERROR_CHARS, MAX_FILES_PER_STEP, MAX_SUMMARY_CHARS
+from waybill.contracts.receipt import Finding
 from waybill.contracts.values import Files, Value
 
 SCHEMA_VERSION = "1.0"
@@ -44,6 +45,14 @@ class Header(Message):
     traceparent: str | None = None
 
 
+class Review(Message):
+    """Why the step has come back."""
+
+    round: int = Field(description="2 for the first return")
+    findings: list[Finding]
+    previous: Value = Field(description="The output that failed its check")
+
+
 class RequestBody(Message):
     revision: str = Field(description="The agent definition that the orchestrator expects")
     attempt: int
@@ -55,6 +64,9 @@ class RequestBody(Message):
     function: str | None = Field(default=None, description="A compensation to call in place of the agent's function")
     suspect: bool = Field(default=False, description="An earlier attempt was lost with its worker")
     apart: bool = Field(default=False, description="It must not share a worker with another suspect")
+    review: Review | None = None
+    allowance: Usage | None = Field(default=None, description="What is reserved for it, in each unit that has a limit")
+    scheduled: str | None = Field(default=None, description="The tick, if a schedule started the run")
 
 
 class Request(Header):
@@ -68,6 +80,7 @@ class Request(Header):
 class Grant(Header):
     kind: Literal["step.grant"]
     owner_epoch: Count
+    timeout_seconds: float = Field(description="In place of the request's, since a run's time may be running out")
 
 
 class Revoke(Header):
@@ -106,6 +119,7 @@ class Progress(Message):
 
     started_at: float
     accepted_at: float | None = Field(default=None, description="The accept of a request that came with its grant")
+    usage: Usage = Field(default={}, description="The attempt's total so far")
 
 
 class FromOwner(FromWorker):
@@ -130,7 +144,7 @@ class CallRequest(FromOwner):
 class Ending(Progress):
     """Sent once the attempt's processes have stopped working."""
 
-    usage: dict[Literal["calls", "tokens", "cost_usd"], Annotated[float, Field(ge=0, lt=1e15)]] = {}
+    slept_seconds: float | None = Field(default=None, ge=0, description="How long its machine was suspended")
     ticket: bool = Field(default=False, description="The slot is kept for one request, until this report is settled")
 
 
@@ -145,13 +159,15 @@ class Done(FromOwner):
     body: DoneBody
 
 
-# transient, timeout and crashed use up an attempt and are retried; stopped (by a revoke or a shutdown) costs none.
-FailureReason = Literal["error", "transient", "timeout", "crashed", "stopped"]
+# transient, timeout and crashed use up an attempt and are retried.
+# stopped (by a revoke or a shutdown) and exhausted (it spent past its allowance) cost none.
+FailureReason = Literal["error", "transient", "timeout", "crashed", "stopped", "exhausted"]
 
 
 class FailedBody(Ending):
     reason: FailureReason
     error: str = Field(max_length=MAX_ERROR_CHARS)
+    retry_after_seconds: float | None = Field(default=None, ge=0, description="Pauses the agent on every worker")
 
 
 class Failed(FromOwner):

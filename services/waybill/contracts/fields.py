@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 NAME_PATTERN = r"^[\w][\w-]{0,63}$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
@@ -26,6 +26,28 @@ def parse_seconds(text: Any) -> Any:
 Seconds = Annotated[
     float, Field(gt=0, le=3650 * 86400), BeforeValidator(parse_seconds, json_schema_input_type=float | str)
 ]
+
+
+def _parse_share(text: Any) -> Any:
+    if not isinstance(text, str):
+        return text
+    if not re.fullmatch(r"\d+(\.\d+)?\s*%", text):
+        raise ValueError(f"{text!r} is not a share; write it like 5% or 0.05")
+    return float(text.rstrip("% ")) / 100
+
+
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_parse_share, json_schema_input_type=float | str)]
+
+
+def seconds_between(rate: str) -> float:
+    """For a rate such as `60/m` or `5/10s`."""
+    match = re.fullmatch(rf"([1-9]\d{{0,8}})\s*/\s*(\d*)({'|'.join(_UNIT_SECONDS)})", rate)
+    if match is None or not int(match[2] or 1):
+        raise ValueError(f"{rate!r} is not a rate; write it like 10/s, 60/m, 1000/h or 5/10s")
+    return int(match[2] or 1) * _UNIT_SECONDS[match[3]] / int(match[1])
+
+
+Rate = Annotated[str, AfterValidator(lambda rate: seconds_between(rate) and rate)]
 
 
 class Document(BaseModel):

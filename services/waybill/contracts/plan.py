@@ -1,12 +1,14 @@
 """A plan is a graph of steps. It names agents; only the team says what they execute."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, SerializerFunctionWrapHandler, model_serializer
 
-from waybill.contracts.fields import Document, Name, Seconds
+from waybill.contracts.fields import Document, Name, Seconds, Share
 
 OnFailure = Literal["abort_plan", "continue", "ask_commander"]
+Fallback = Literal["fail", "skip", "defaults"]
+Priority = Annotated[int, Field(ge=-100, le=100)]
 
 
 class InputSpec(Document):
@@ -15,6 +17,41 @@ class InputSpec(Document):
     type: Literal["string", "number", "boolean", "json", "file"] = "string"
     default: JsonValue = None
     description: str | None = None
+
+
+class FormField(Document):
+    """A field with no `default` must be answered."""
+
+    type: Literal["string", "number", "boolean", "json"] = "string"
+    choices: list[str] | None = Field(default=None, min_length=1, description="For a string: the only answers taken")
+    default: JsonValue = None
+    description: str | None = None
+
+    @model_serializer(mode="wrap")
+    def _as_written(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """In an envelope too, `default: null` must differ from no default."""
+        data: dict[str, Any] = serialize(self)
+        written = {name: value for name, value in data.items() if name in self.model_fields_set}
+        return written | ({"default": self.default} if "default" in self.model_fields_set else {})
+
+
+class Budget(Document):
+    """Shared by all that runs under the plan or step."""
+
+    steps: int | None = Field(default=None, ge=1, description="Steps sent to agents, checks and delegations included")
+    calls: int | None = Field(default=None, ge=1)
+    tokens: int | None = Field(default=None, ge=1)
+    cost_usd: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    concurrency: int | None = Field(default=None, ge=1)
+    timeout: Seconds | None = Field(default=None, description="Not counting the time that the run waits for people")
+
+
+class Stop(Document):
+    """Ends the run early, once the step has succeeded."""
+
+    when: str = Field(description="A template over `input` and `output`")
+    reason: str = Field(min_length=1, max_length=500)
+    fail: bool = Field(default=False, description="End the run as FAILED, not COMPLETED")
 
 
 class Check(Document):
@@ -43,11 +80,33 @@ class PlanStep(Document):
     retry_delay: Seconds = Field(default=1.0, description="Before the second attempt; it doubles for each later one")
     timeout: Seconds | None = Field(default=None, description="For one attempt. Default: 6h, or 7d for a person")
     repeatable: bool = Field(default=True, description="If false, a person decides when an attempt is cut short")
+    max_parallel: int | None = Field(default=None, ge=1, description="With for_each: attempts at once, over all items")
+    tolerate: Share | None = Field(default=None, description="With for_each: the share of items that may fail")
+    max_rounds: int = Field(
+        default=1, ge=1, le=100, description="A failed check sends the step back, with its findings"
+    )
+    decider: str | None = Field(default=None, description="The agent that decides about a failure. Default: commander")
+    stop: list[Stop] = []
+    form: dict[Name, FormField] | None = Field(default=None, min_length=1, description="What `agent: user` is asked")
+    wait_timeout: Seconds | None = Field(default=None, description="For each wait on a person. Default: 7d")
+    fallback: Fallback = Field(default="fail", description="When nobody answers in time")
+    budget: Budget | None = Field(default=None, description="With for_each: for all items together")
+    item_budget: Budget | None = Field(default=None, description="With for_each: for each item")
+    keys: list[str] = Field(
+        default=[], description="Held while it runs; by one step at a time, unless the team says more"
+    )
+    priority: Priority | None = Field(
+        default=None, description="Higher goes first. Default: the enclosing step's or plan's"
+    )
 
 
 class Plan(Document):
     name: str | None = None
+    goal: str | None = Field(default=None, description="What the run is for; a replan that changes it needs confirming")
     inputs: dict[Name, InputSpec] = {}
+    budget: Budget | None = None
+    serial: bool = Field(default=False, description="One attempt at a time, in the order that steps become ready")
+    priority: Priority = 0
     steps: list[PlanStep] = Field(min_length=1)
     output: JsonValue = Field(default=None, description="Default: the last step's output")
 

@@ -1,6 +1,7 @@
-"""The front of one agent's backlog, oldest first. The ledger holds all of it."""
+"""The front of one line: the steps that wait for an agent or a hold, by priority and then age."""
 
 import heapq
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -8,14 +9,24 @@ BACKLOG_PAGE = 256
 
 Entry = tuple[int, str]  # a rank and a task id
 
+_AGES = 2**44
+
+
+def rank_for(priority: int, age: int) -> int:
+    return age - priority * _AGES
+
+
+def priority_of(rank: int) -> int:
+    return -(rank // _AGES)
+
 
 @dataclass
 class Backlog:
     """An entry may be stale or repeated: it counts only while its step is queued with that rank."""
 
-    mailed: int = 0  # requests in the agent's mailbox
+    mailed: Counter[int] = field(default_factory=Counter)  # requests in the agent's mailbox, by priority
     loaded: bool = False
-    known_to: int | None = 0  # the ledger has entries above this rank that are not here; None if it has none
+    known_to: int | None = -(2**62)  # the ledger has more entries above this rank; None if it has none
     _heap: list[Entry] = field(default_factory=list)
 
     def push(self, entry: Entry) -> None:
@@ -35,10 +46,10 @@ class Backlog:
     def upcoming(self, count: int) -> list[str]:
         return [task for _, task in heapq.nsmallest(count, self._heap)]
 
-    def add_page(self, entries: Sequence[Entry], mailed: int) -> None:
+    def add_page(self, entries: Sequence[Entry], mailed_ranks: Sequence[int]) -> None:
         """Both are as last committed; what this transaction has changed is here already."""
         if not self.loaded:
-            self.mailed += mailed
+            self.mailed.update(map(priority_of, mailed_ranks))
             self.loaded = True
         for entry in entries:
             self.push(entry)

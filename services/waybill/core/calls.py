@@ -1,34 +1,40 @@
 """Calls from an open attempt. A repeat finds its own line in the journal, and gets the same answer."""
 
+from typing import Any
+
 from waybill.contracts.calls import (
     BeginEffect,
     CallAnswer,
     Delegate,
     EndEffect,
     LoadCheckpoint,
+    Reserve,
     SaveCheckpoint,
     TaskResult,
 )
 from waybill.contracts.envelope import CallRequest
 from waybill.contracts.limits import MAX_DELEGATED_STEPS, MAX_DELEGATION_DEPTH
 from waybill.contracts.receipt import State
-from waybill.core import effects, endings, journal, mail, policy, stopping
+from waybill.core import budgets, effects, endings, failure, forms, journal, mail, policy, stopping
 from waybill.core.lifecycle import PEOPLE
 from waybill.core.state import Step
+from waybill.core.step_rules import form_faults
 from waybill.core.turn import Turn
 
 
 def on_call(turn: Turn, step: Step, request: CallRequest) -> None:
-    call, number = request.body.call, request.body.number
+    call, number, used = request.body.call, request.body.number, request.body.usage
     answer: CallAnswer | None = None  # None where the call ends the attempt
     if policy.is_halted(turn.state, step):
         stopping.cancel(turn, step)
     elif isinstance(call, BeginEffect):
-        answer = effects.begin(turn, step, call, number)
+        answer = effects.begin(turn, step, call, number, used)
     elif isinstance(call, EndEffect):
         answer = effects.end(turn, step, call, number)
     elif isinstance(call, Delegate):
-        answer = _delegate(turn, step, call)
+        answer = _delegate(turn, step, call, used)
+    elif isinstance(call, Reserve):
+        answer = _reserve(turn, step, call, used)
     else:
         answer = _checkpoint(turn, step, call, number)
     if answer is not None:
@@ -36,8 +42,20 @@ def on_call(turn: Turn, step: Step, request: CallRequest) -> None:
 
 
 def _own_key(kind: str, step: Step, key: str) -> str:
-    # After a hand-off, the next agent does not read the first one's notes.
-    return f"{kind}:{step.id}/{step.agent}/{key}"
+    # A new plan version, review round or agent does not read the earlier one's notes.
+    return f"{kind}:{step.id}/{step.generation}.{step.review['round'] if step.review else 1}/{step.agent}/{key}"
+
+
+def _reserve(turn: Turn, step: Step, call: Reserve, used: dict[str, float]) -> CallAnswer | None:
+    wanted = {unit: used.get(unit, 0) + call.more.get(unit, 0) for unit in step.allowance}
+    fits, allowance, holds = budgets.extend(turn, step, wanted)
+    if call.more and not fits:
+        endings.take_back(turn, step, "suspended", used=used, charged=step.charged - 1, wants=call.more)
+        failure.retry(turn, step, "its budget had no room for what it asked", cut_short=True)
+        return None
+    if fits and allowance != step.allowance:
+        turn.record(step, "reserved", by=step.actor, allowance=allowance, holds=holds)
+    return CallAnswer(outcome="go", allowance=allowance) if fits else CallAnswer(outcome="refused", error="exhausted")
 
 
 def _checkpoint(turn: Turn, step: Step, call: SaveCheckpoint | LoadCheckpoint, number: int) -> CallAnswer:
@@ -50,7 +68,7 @@ def _checkpoint(turn: Turn, step: Step, call: SaveCheckpoint | LoadCheckpoint, n
     return CallAnswer(outcome="recorded")
 
 
-def _delegate(turn: Turn, step: Step, call: Delegate) -> CallAnswer | None:
+def _delegate(turn: Turn, step: Step, call: Delegate, used: dict[str, float]) -> CallAnswer | None:
     key = _own_key("delegate", step, call.key)
     if record := turn.state.call(step.run_id, key):
         results = [
@@ -65,17 +83,25 @@ def _delegate(turn: Turn, step: Step, call: Delegate) -> CallAnswer | None:
 
     children = [step.helper_id(step.helpers + number) for number in range(1, len(call.tasks) + 1)]
     journal.write(turn, step, key, by=step.actor, children=children)
-    endings.take_back(turn, step, "suspended", charged=step.charged - 1)
-    reason = f"waits for the work that it delegated to {', '.join(sorted({task.agent for task in call.tasks}))}"
-    turn.record(step, "delegated", State.BLOCKED, helpers=step.helpers + len(children), reason=reason)
+    endings.take_back(turn, step, "suspended", used=used, charged=step.charged - 1)
+    asked = [child_id for child_id, task in zip(children, call.tasks, strict=True) if task.agent in PEOPLE]
+    agents = ", ".join(sorted({task.agent for task in call.tasks}))
+    reason = "waits for an answer" if asked == children else f"waits for the work that it delegated to {agents}"
+    helpers = step.helpers + len(children)
+    turn.record(step, "delegated", State.BLOCKED, helpers=helpers, reason=reason, awaits=next(iter(asked), None))
     for child_id, task in zip(children, call.tasks, strict=True):
-        fields = {"node": step.node, "agent": task.agent, "input": task.input, "unsafe": step.unsafe}
+        fields: dict[str, Any] = {"node": step.node, "agent": task.agent, "input": task.input, "unsafe": step.unsafe}
+        if task.form:
+            fields |= {"form": forms.as_data(task.form), "use_defaults": task.use_defaults}
         turn.advance(turn.create(step, child_id, role="delegate", **fields))
     return None
 
 
 def _may_not_delegate(turn: Turn, step: Step, call: Delegate) -> str | None:
     state, team = turn.state, turn.team
+    for task in call.tasks:
+        for name, cause in form_faults(task.form or {}, needs_defaults=task.use_defaults):
+            return f"the form's field {name!r}: {cause}"
     if sum(holder.role == "delegate" for holder in state.lineage(step)) >= MAX_DELEGATION_DEPTH:
         return f"delegation is {MAX_DELEGATION_DEPTH} deep, which is the limit"
     if state.runs[step.run_id].delegated + len(call.tasks) > MAX_DELEGATED_STEPS:

@@ -6,11 +6,10 @@ from typing import Any
 from waybill.contracts.envelope import ORCHESTRATOR
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_FINDINGS, MAX_SUMMARY_CHARS
-from waybill.contracts.plan import Check
+from waybill.contracts.plan import Check, Stop
 from waybill.contracts.receipt import Evidence, Finding, State
-from waybill.contracts.team import USER
 from waybill.contracts.values import Value, Values
-from waybill.core import endings, failure
+from waybill.core import budgets, endings, exhaustion, policy, review
 from waybill.core.computing import compute
 from waybill.core.encoding import encode, shorten
 from waybill.core.lifecycle import subject
@@ -23,44 +22,73 @@ from waybill.core.turn import Turn
 Verdict = tuple[bool, list[Finding]]
 
 
-def check_next(turn: Turn, step: Step) -> None:
+def go_on(turn: Turn, step: Step) -> None:
+    """For a step that is DONE and not yet closed."""
     node = turn.state.node(step)
-    if step.role == "step" and node.for_each:
-        _sum_up_items(turn, step)
-        return
-    place = len(step.evidence)
-    check = node.spec.accept[place]
+    is_doer = policy.is_planned(step) and not (step.role == "step" and node.for_each)  # a for_each's are its items'
+    if not step.evidence and step.awaits is None and (unit := budgets.overspent(step)):
+        exhaustion.ask(turn, step, unit)
+    elif is_doer and len(step.evidence) < len(node.spec.accept):
+        _check_next(turn, step)
+    elif is_doer:
+        stop = _met_stop(turn, step)
+        endings.close(turn, step, State.VERIFIED if step.evidence else State.DONE)
+        if stop:
+            _end_run(turn, step, stop)
+    elif step.item_count and not step.unverified_items:
+        item = Evidence(check="every item", by=ORCHESTRATOR, subject=subject(step), passed=True, findings=[])
+        endings.close(turn, step, State.VERIFIED, evidence=[item])
+    else:
+        endings.close(turn, step, State.DONE)
+
+
+def _check_next(turn: Turn, step: Step) -> None:
+    place, checker = len(step.evidence), None
+    check = turn.state.node(step).spec.accept[place]
+    name = f"agent {check.agent}"
+    kept = next(
+        (item for item in step.kept_evidence if (item["check"], item["subject"]) == (name, subject(step))), None
+    )
     if check.agent is None:
         name, verdict = _built_in(turn, step, check, place)
+    elif kept:
+        checker, verdict = kept["by"], (True, kept["findings"])
     elif step.awaits is None:
         _send_to_checker(turn, step, check.agent)
         return
     else:
-        name, verdict = f"agent {check.agent}", _verdict_of(turn, step, turn.state.step(step.run_id, step.awaits))
-    passed, findings = verdict
-    checker = turn.state.step(step.run_id, step.awaits).agent if step.awaits else None
-    item = Evidence(check=name, by=checker or ORCHESTRATOR, subject=subject(step), passed=passed, findings=findings)
-    if item["by"] == step.agent:
+        child = turn.state.step(step.run_id, step.awaits)
+        checker, verdict = child.agent, _verdict_of(turn, step, child)
+    if checker is not None and checker == step.agent:
         raise StepError(f"the check was passed on to {step.agent}, who did the work")
-    evidence = [*step.evidence, item]
-    if passed and len(evidence) == len(node.spec.accept):
-        endings.close(turn, step, State.VERIFIED, evidence=evidence)
-        return
-    turn.record(step, "checked", evidence=evidence, awaits=None)
+    passed, findings = verdict
+    item = Evidence(check=name, by=checker or ORCHESTRATOR, subject=subject(step), passed=passed, findings=findings)
+    turn.record(step, "checked", evidence=[*step.evidence, item], awaits=None)
     if passed:
         turn.advance(step)
     else:
-        problems = "; ".join(finding["problem"] for finding in findings) or "it gave no reason"
-        failure.fail(turn, step, f"check failed ({name}): {problems}", decided=checker == USER)
+        review.on_failed_check(turn, step)
 
 
-def _sum_up_items(turn: Turn, step: Step) -> None:
-    """The checks of a for_each are its items'."""
-    if step.unverified_items or not step.item_count:
-        endings.close(turn, step, State.DONE)
+def _met_stop(turn: Turn, step: Step) -> Stop | None:
+    node = turn.state.node(step)
+    if not node.stops:
+        return None
+    scope = scope_of(turn.state, step, node.stops.values())
+
+    def work(values: Values) -> Stop | None:
+        met = (place for place, template in node.stops.items() if holds(scope.render(template, values), "stop"))
+        return next((node.spec.stop[place] for place in met), None)
+
+    return compute(turn, step, "stop", work)
+
+
+def _end_run(turn: Turn, step: Step, stop: Stop) -> None:
+    root, reason = turn.state.step(step.run_id, ""), f"stopped by {step.id}: {stop.reason}"
+    if stop.fail:
+        endings.stop(turn, root, State.FAILED, error=reason, stopped_by=step.id)
     else:
-        item = Evidence(check="every item", by=ORCHESTRATOR, subject=subject(step), passed=True, findings=[])
-        endings.close(turn, step, State.VERIFIED, evidence=[item])
+        endings.stop(turn, root, State.DONE, reason=reason, stopped_by=step.id, output=step.output, files=step.files)
 
 
 def _built_in(turn: Turn, step: Step, check: Check, place: int) -> tuple[str, Verdict]:
@@ -105,7 +133,9 @@ def _verdict_of(turn: Turn, step: Step, check: Step) -> Verdict:
         if not isinstance(said, dict) or not isinstance(said.get("pass"), bool):
             return False, _findings([f'the checker gave no verdict like {{"pass": true}}, but {_text(said)}'])
         findings = said.get("findings") or []
-        return said["pass"], _findings(findings if isinstance(findings, list) else [findings], not said["pass"])
+        findings = findings if isinstance(findings, list) else [findings]
+        passed = said["pass"] and not any(isinstance(item, dict) and item.get("blocking") for item in findings)
+        return passed, _findings(findings, not said["pass"])
 
     return compute(turn, step, f"verdict {len(step.evidence)}", work)
 

@@ -5,8 +5,10 @@ from typing import Any
 from waybill.contracts.envelope import Accept, Reject
 from waybill.contracts.limits import MAX_REJECTIONS
 from waybill.contracts.receipt import State
+from waybill.contracts.team import Team
 from waybill.contracts.values import value_hash
-from waybill.core import dispatch, failure, mail, policy, stopping
+from waybill.core import budgets, dispatch, failure, holds, mail, policy, stopping
+from waybill.core.backlog import priority_of
 from waybill.core.state import Step
 from waybill.core.turn import Turn
 
@@ -15,13 +17,31 @@ def on_accept(turn: Turn, step: Step, accept: Accept) -> None:
     """The first accept wins. A repeat of it gets the same grant, and any other a revoke."""
     assert step.input is not None
     # The hash tells this request from one that an earlier ledger left in the mailbox.
-    if step.lane == "mailed" and accept.input_hash == value_hash(step.input) and still_stands(turn, step):
-        owned = dispatch.ownership(turn, step, accept.reply_to, accept.message_id)
+    is_wanted = step.lane == "mailed" and accept.input_hash == value_hash(step.input)
+    if is_wanted and turn.team and still_stands(turn, step) and not _must_give_way(turn, turn.team, step):
+        owned = dispatch.ownership(turn, turn.team, step, step.holds, accept.reply_to, accept.message_id)
+        if step.wake_at is not None:
+            owned |= {"wake_at": None, "timeout_seconds": min(step.timeout_seconds, budgets.lapsed(turn, step)[1])}
         acknowledge(turn, step, f"{accept.sender}@{accept.reply_to}", **owned)
     if step.lane == "owned" and (step.owner, step.granted_on) == (accept.reply_to, accept.message_id):
-        mail.reply_grant(turn, accept, step.epoch)
+        mail.reply_grant(turn, accept, step)
     else:
         mail.reply_revoke(turn, accept)
+
+
+def _must_give_way(turn: Turn, team: Team, step: Step) -> bool:
+    """Whatever changed while the request was in the mailbox sends it back to its line."""
+    first = dispatch.first_in(turn, step.waits_in)
+    if obstacle := holds.too_early(turn, team, step):
+        why = obstacle.reason
+    elif budgets.lapsed(turn, step)[0]:
+        why = "a budget has less left than it had reserved"
+    elif dispatch.is_outranked(turn, step) or (first and priority_of(first.rank) > priority_of(step.rank)):
+        why = "a step of higher priority waits for its agent"
+    else:
+        return False
+    failure.requeue(turn, step, "withdrawn", facts={"why": why})
+    return True
 
 
 def acknowledge(turn: Turn, step: Step, actor: str, **changes: Any) -> None:

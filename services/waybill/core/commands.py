@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from waybill.contracts.plan import Budget
 from waybill.contracts.values import Value
 from waybill.core.graph import Graph
 
@@ -15,6 +16,7 @@ class Submit:
     inputs: dict[str, Value]
     driver: str = ""
     team_file: str | None = None
+    scheduled: str | None = None  # the tick, where a schedule submits it
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,34 @@ class Cancel:
 
 @dataclass(frozen=True)
 class Answer:
-    """One of the options of the step's question, or of the decision that the step waits for."""
+    """One of the options of the step's question, or of the question that the step waits for; or its form, filled in."""
 
     run_id: str
     step_id: str
     text: str
+    verdict: bool = False  # it comes from `approve` or `deny`, so it is never a form's value
+    subject: str | None = None  # the hash, or its start, of what the person saw
 
 
-Command = Submit | Adopt | Cancel | Answer
+@dataclass(frozen=True)
+class SetBudget:
+    """Replaces the given limits of the run, or of one of its steps."""
+
+    run_id: str
+    step_id: str
+    limits: Budget
+
+
+@dataclass(frozen=True)
+class Replan:
+    """A new plan version; with the same plan and inputs, it tries again what failed or was cancelled."""
+
+    run_id: str
+    graph: Graph
+    inputs: dict[str, Value]
+    version: int  # the one that it replaces; Conflict if the run has moved on
+    redo: str | None = None  # a step to run again, whatever its result
+    confirmed: bool = False  # of a change of goal or permissions
+
+
+Command = Submit | Adopt | Cancel | Answer | SetBudget | Replan

@@ -42,7 +42,7 @@ _INLINE = _InlineValues()
 
 def compute(turn: Turn, step: Step, stage: str, work: Callable[[Values], T]) -> T:
     """The result of `work`, which must read nothing that can change. Raises Deferred, or its StepError."""
-    label = f"{stage} {step.dispatch}"
+    label = f"{stage} {turn.state.runs[step.run_id].version}.{step.dispatch}"
     if (step.task_id, label) in turn.results:
         result = turn.results.pop((step.task_id, label))
         if isinstance(result, StepError):

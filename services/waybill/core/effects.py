@@ -9,7 +9,7 @@ from waybill.core.state import CallRecord, Step, task_id
 from waybill.core.turn import Turn
 
 
-def begin(turn: Turn, step: Step, call: BeginEffect, number: int) -> CallAnswer | None:
+def begin(turn: Turn, step: Step, call: BeginEffect, number: int, used: dict[str, float]) -> CallAnswer | None:
     key = journal.effect_key(call.key, call.shared)
     record = turn.state.call(step.run_id, key)
     if record and record.state == "done":
@@ -27,7 +27,7 @@ def begin(turn: Turn, step: Step, call: BeginEffect, number: int) -> CallAnswer 
         if call.can_look_up and call.not_found != stamp:
             return CallAnswer(outcome="look_up", stamp=stamp)
         if not (call.idempotent or (call.can_look_up and has_stopped)):
-            _ask(turn, step, record, looked=call.can_look_up)
+            _ask(turn, step, record, used, looked=call.can_look_up)
             return None
     helper = call.compensation.agent if call.compensation else None
     if helper and turn.team and (why := policy.outranks(turn.team, helper, step.agent)):
@@ -61,10 +61,10 @@ def _compensation(step: Step, given: Compensation | None) -> dict[str, Any] | No
     return {"agent": given.agent} if given.agent else {"agent": step.agent, "function": given.function}
 
 
-def _ask(turn: Turn, step: Step, record: CallRecord, *, looked: bool) -> None:
+def _ask(turn: Turn, step: Step, record: CallRecord, used: dict[str, float], *, looked: bool) -> None:
     name = journal.effect_name(record.key)
     error = f"effect {name!r} was begun by {task_id(record.run_id, record.step_id)}, and its outcome is unknown"
     found = " A look-up found nothing, but the process that began it may still be running." if looked else ""
     text = f"The {error}.{found} Answer `done` with its result if it happened, or `retry` if it surely did not."
-    endings.take_back(turn, step, "suspended", charged=step.charged - 1)
-    failure.escalate(turn, step, error, text, first_option="done RESULT", effect=record.key, effect_stamp=record.stamp)
+    endings.take_back(turn, step, "suspended", used=used, charged=step.charged - 1)
+    failure.escalate(turn, step, error, text, to_person=True, effect=record.key, effect_stamp=record.stamp)

@@ -7,6 +7,8 @@ from waybill.contracts.limits import MAX_ERROR_CHARS
 from waybill.contracts.receipt import State
 from waybill.core import mail, policy
 from waybill.core.encoding import shorten
+from waybill.core.graph import Node
+from waybill.core.lifecycle import PEOPLE
 from waybill.core.scope import member_id
 from waybill.core.state import Step
 from waybill.core.turn import Turn
@@ -21,7 +23,8 @@ def clear_waits(step: Step) -> dict[str, Any]:
 def done(turn: Turn, step: Step, *, by: str = ORCHESTRATOR, facts: dict[str, Any] | None = None, **result: Any) -> None:
     if step.error is not None:
         result["error"] = None
-    if policy.is_planned(step) and turn.state.node(step).spec.accept:
+    spec = turn.state.node(step).spec
+    if step.budget or (policy.is_planned(step) and (spec.accept or spec.stop)):
         turn.record(step, "done", State.DONE, by=by, facts=facts, **clear_waits(step), **result)
         turn.advance(step)
     else:
@@ -33,21 +36,35 @@ def close(turn: Turn, step: Step, to: State, **changes: Any) -> None:
     if step.parent is None:
         return
     parent = turn.state.step(step.run_id, step.parent)
-    if to == State.FAILED and policy.is_planned(step):
-        abort(
-            turn, parent, step.error if step.agent is None and step.stopped else f"step {step.id} failed: {step.error}"
-        )
-    elif step.role == "step" and to != State.CANCELLED:
-        turn.then(_release, step, [member_id(parent, name) for name in turn.state.node(step).successors])
+    if to == State.FAILED and policy.is_planned(step) and not policy.is_halted(turn.state, parent):
+        is_passed_on = step.agent is None and step.stopped
+        abort(turn, parent, step.error if is_passed_on else f"step {step.id} failed: {step.error}")
+    elif step.role == "step" and to in (State.DONE, State.VERIFIED, State.SKIPPED) and parent.stopping is None:
+        turn.then(_release, step, parent, turn.state.node(step).successors)
     if not parent.open_children:
         turn.advance(parent)
 
 
-def _release(turn: Turn, finished: Step, successors: list[str]) -> None:
-    for step in turn.state.several(finished.run_id, successors):
-        if not step.closed:
-            turn.record(step, "released", facts={"by": finished.id}, waiting_on=step.waiting_on - 1)
+def _release(turn: Turn, finished: Step, parent: Step, successors: tuple[str, ...]) -> None:
+    siblings = turn.state.node(parent).children
+    steps = turn.state.several(finished.run_id, [member_id(parent, name) for name in successors])
+    for name, step in zip(successors, steps, strict=True):
+        if step.waiting_on and not step.closed:
+            changes: dict[str, Any] = {"waiting_on": step.waiting_on - 1}
+            if finished.ran_in > 1:
+                changes["fresh_after"] = max(step.fresh_after, staleness(siblings[name], finished))
+            turn.record(step, "released", facts={"by": finished.id}, **changes)
             turn.advance(step)
+
+
+def staleness(node: Node, predecessor: Step) -> int:
+    """The oldest plan version whose results may stand for the node, after this predecessor.
+
+    What a step names is in its fingerprint. One that it merely follows may have changed the world that it works on,
+    and so may any that a person's answer follows.
+    """
+    is_named = predecessor.node.rpartition(".")[2] in node.named
+    return 0 if is_named and node.spec.agent not in PEOPLE else predecessor.ran_in
 
 
 def abort(turn: Turn, step: Step, error: str | None) -> None:
@@ -71,8 +88,14 @@ def stop(turn: Turn, step: Step, to: State, **changes: Any) -> None:
         close(turn, step, to, **changes)
 
 
-def take_back(turn: Turn, step: Step, kind: str, **changes: Any) -> None:
-    """Close the open attempt over its owner's head. Whatever that sends from now on is a late fact."""
+def take_back(turn: Turn, step: Step, kind: str, *, used: dict[str, float] | None = None, **changes: Any) -> None:
+    """Close the open attempt over its owner's head. Whatever that sends from now on is a late fact.
+
+    Until its usage arrives, it is charged what it is known to have `used`, or else all that it had reserved.
+    """
     assert step.owner is not None
     mail.revoke(turn, step.task_id, step.dispatch, step.agent, step.owner)
-    turn.record(step, kind, lane=None, unheard=step.unheard | {str(step.epoch): step.actor}, **changes)
+    epoch, charge = str(step.epoch), step.allowance if used is None else used
+    if charge:
+        changes |= {"facts": {"usage": charge}, "provisional": step.provisional | {epoch: charge}}
+    turn.record(step, kind, lane=None, unheard=step.unheard | {epoch: step.actor}, **changes)

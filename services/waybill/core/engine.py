@@ -1,18 +1,19 @@
 """Runs the rules for a batch of events, stopping whenever they need rows that are not at hand."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from waybill.contracts.errors import Refused
-from waybill.core import dispatch, people, progress, recovery, reports, runs
-from waybill.core.commands import Adopt, Answer, Cancel, Submit
+from waybill.core import dispatch, exhaustion, people, progress, recovery, replanning, reports, runs
+from waybill.core.commands import Adopt, Answer, Cancel, Replan, SetBudget, Submit
 from waybill.core.events import Backlogged, Computed, Due, Event, Overdue, Received, Stray
 from waybill.core.slice import Missing, Need
 from waybill.core.turn import Turn
 
 
 def _on_backlogged(turn: Turn, event: Backlogged) -> None:
-    turn.to_dispatch[event.agent] = None
+    turn.to_dispatch[event.line] = None
 
 
 RULES: dict[type, Callable[[Turn, Any], None]] = {
@@ -26,6 +27,8 @@ RULES: dict[type, Callable[[Turn, Any], None]] = {
     Adopt: runs.adopt,
     Cancel: runs.cancel,
     Answer: people.answer,
+    SetBudget: exhaustion.set_budget,
+    Replan: replanning.replan,
 }
 
 
@@ -38,14 +41,17 @@ def decide(turn: Turn, events: Sequence[Event], refusals: dict[int, Refused]) ->
         except Refused as refusal:
             refusals[place] = refusal
 
-    for place in range(len(events)):
-        turn.then(begin, place)
-    while turn.agenda or turn.to_advance or turn.to_dispatch:
+    # A replan counts what each step waits for, so nothing else may be half done.
+    replans = deque(place for place, event in enumerate(events) if isinstance(event, Replan))
+    for place, event in enumerate(events):
+        if not isinstance(event, Replan):
+            turn.then(begin, place)
+    while turn.agenda or turn.to_advance or replans or turn.to_dispatch:
         if not turn.agenda and not turn.to_advance:
-            # Last, so that a ticket can be filled by a step that this turn made ready.
-            for agent in turn.to_dispatch:
-                turn.then(dispatch.dispatch, agent)
-            turn.to_dispatch = {}
+            if replans:
+                turn.then(begin, replans.popleft())
+            else:  # last, so that a ticket can be filled by a step that this turn made ready
+                turn.then(dispatch.dispatch_all)
         if needs := _work(turn):
             yield needs
 

@@ -50,9 +50,9 @@ class Stray:
 
 @dataclass(frozen=True, slots=True)
 class Backlogged:
-    """Another process may have queued steps for this agent."""
+    """Another process may have queued steps in this line, or let go of what they wait for."""
 
-    agent: str
+    line: str
 
 
 Event = Received | Due | Computed | Overdue | Stray | Backlogged | Command

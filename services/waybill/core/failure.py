@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from waybill.contracts.limits import MAX_ERROR_CHARS
+from waybill.contracts.limits import MAX_AGENT_DECISIONS, MAX_ERROR_CHARS
 from waybill.contracts.receipt import State
 from waybill.contracts.team import COMMANDER
 from waybill.core import endings, policy
 from waybill.core.encoding import shorten
-from waybill.core.state import Question, Step
+from waybill.core.state import Step
 from waybill.core.turn import Turn
 
 
@@ -21,7 +21,8 @@ def requeue(turn: Turn, step: Step, kind: str, delay_seconds: float = 0, **chang
 def retry(turn: Turn, step: Step, error: str, *, cut_short: bool, delay_seconds: float = 0) -> None:
     """After a closed attempt. `cut_short` means that nobody knows how far it got."""
     if cut_short and step.unsafe:
-        escalate(turn, step, error, f"Step {step.id} is not safe to repeat, and its attempt was cut short: {error}")
+        text = f"Step {step.id} is not safe to repeat, and its attempt was cut short: {error}"
+        escalate(turn, step, error, text, to_person=True)
     elif policy.attempts_left(turn.state, step) <= 0:
         fail(turn, step, f"{error} (attempt {step.charged} of {step.charged})")
     else:
@@ -30,14 +31,41 @@ def retry(turn: Turn, step: Step, error: str, *, cut_short: bool, delay_seconds:
 
 def fail(turn: Turn, step: Step, error: str, *, decided: bool = False) -> None:
     """Take the step's `on_failure` route. If a person has `decided` already, nobody is asked again."""
-    error = shorten(error, MAX_ERROR_CHARS)
-    route = turn.state.node(step).on_failure if policy.is_planned(step) else None
-    if route == "ask_commander" and not decided:
+    error, node = shorten(error, MAX_ERROR_CHARS), turn.state.node(step)
+    route = ("ask_commander" if node.spec.decider else node.on_failure) if policy.is_planned(step) else None
+    item, fan_out = _tolerant_item(turn, step) if route else (None, None)
+    if item and fan_out and (item.stopping or _tolerates_another(turn, fan_out)):
+        _drop_item(turn, step, item, fan_out, error)
+    elif route == "ask_commander" and not decided:
         escalate(turn, step, error, f"Step {step.id} failed: {error}")
     elif route == "continue":
         skip(turn, step, error)
+        if fan_out and fan_out.stopping is None:
+            skip(turn, fan_out, shorten(f"more items failed than it tolerates; {step.id}: {error}", MAX_ERROR_CHARS))
     else:
         endings.stop(turn, step, State.FAILED, error=error)
+
+
+def _tolerant_item(turn: Turn, step: Step) -> tuple[Step, Step] | tuple[None, None]:
+    """The item that fails with this step, and its for_each, if that has `tolerate`."""
+    state = turn.state
+    item = step if step.role == "item" else state.step(step.run_id, step.parent or "")
+    is_optional = item is not step and state.node(step).spec.on_failure == "continue"
+    if item.role != "item" or is_optional or state.node(item).spec.tolerate is None:
+        return None, None
+    return item, state.step(item.run_id, item.parent or "")
+
+
+def _tolerates_another(turn: Turn, fan_out: Step) -> bool:
+    return fan_out.failed_items + 1 <= (turn.state.node(fan_out).spec.tolerate or 0) * fan_out.item_count + 1e-9
+
+
+def _drop_item(turn: Turn, step: Step, item: Step, fan_out: Step, error: str) -> None:
+    if item.stopping is None:
+        turn.record(fan_out, "tolerated", facts={"item": item.id}, failed_items=fan_out.failed_items + 1)
+        skip(turn, item, error)
+    if item is not step:
+        skip(turn, step, error)
 
 
 def skip(turn: Turn, step: Step, error: str | None) -> None:
@@ -45,19 +73,23 @@ def skip(turn: Turn, step: Step, error: str | None) -> None:
     endings.stop(turn, step, State.SKIPPED, error=error, output=None, files={}, summary=None)
 
 
-def escalate(turn: Turn, step: Step, error: str, text: str, *, first_option: str | None = None, **about: Any) -> None:
-    """Block the step on a decision: a child step for the commander."""
-    reassign = ["reassign AGENT"] if step.agent and not first_option else []
-    options = [*([first_option] if first_option else []), "retry", "skip", *reassign, "abort"]
-    decision_id = step.helper_id(step.helpers + 1)
-    waits: dict[str, Any] = endings.clear_waits(step) | {"awaits": decision_id, "reason": "waits for a decision"}
-    turn.record(step, "escalated", State.BLOCKED, error=error, helpers=step.helpers + 1, **waits)
-    decision = turn.create(step, decision_id, role="decision", node=step.node, agent=COMMANDER, **about)
-    ask(turn, decision, {"text": text, "options": options})
+def escalate(turn: Turn, step: Step, error: str, text: str, *, to_person: bool = False, **about: Any) -> None:
+    """Block the step on a decision. If it is `about` an effect, the decision is whether that happened."""
+    has_failed_check = step.output is not None and bool(step.evidence) and not step.evidence[-1]["passed"]
+    options = ["done RESULT", "retry", "skip", "abort"] if about else ["retry", "skip", "abort"]
+    if step.agent and not about:
+        options[2:2] = ["reassign AGENT", *(["accept"] if has_failed_check else [])]
+    decider = turn.state.node(step).spec.decider
+    if to_person or decider in (None, step.agent) or step.decisions >= MAX_AGENT_DECISIONS:
+        decider = COMMANDER
+    findings = step.evidence[-1]["findings"] if has_failed_check else []
+    shown = {"text": text, "options": options, "step": step.id, "error": error, "findings": findings}
+    turn.record(step, "escalated", error=error, decisions=step.decisions + 1)
+    block_on(turn, step, "waits for a decision", role="decision", agent=decider, input={"data": shown}, **about)
 
 
-def ask(turn: Turn, step: Step, question: Question, **changes: Any) -> None:
-    """A person has no worker and no mailbox: the request stands in the ledger until it is answered or times out."""
-    turn.record(step, "requested", State.REQUESTED, **changes)
-    wake_at = turn.now + policy.timeout_seconds(turn.state, step)
-    turn.record(step, "asked", State.BLOCKED, question=question, reason="waits for a person", wake_at=wake_at)
+def block_on(turn: Turn, step: Step, reason: str, **child: Any) -> None:
+    child_id = step.helper_id(step.helpers + 1)
+    waits: dict[str, Any] = endings.clear_waits(step) | {"awaits": child_id, "reason": reason}
+    turn.record(step, "blocked", State.BLOCKED, helpers=step.helpers + 1, **waits)
+    turn.advance(turn.create(step, child_id, node=step.node, **child))

@@ -17,6 +17,7 @@ from waybill.core.template_tags import LITERAL_HINT
 from waybill.core.templates import STEP_FIELDS, Template, TemplateError
 
 _EVERYWHERE = ("steps", "inputs", "run")
+_RUN_FIELDS = ("id", "scheduled")
 _PER_ITEM = ("item", "index")
 _IN_EXPECT = ("input", "output", "files")
 
@@ -36,6 +37,9 @@ class Node:
     for_each: Template | None = None
     files: Template | None = None
     expects: dict[int, Template] = field(default_factory=dict)
+    stops: dict[int, Template] = field(default_factory=dict)
+    keys: Template | None = None
+    named: frozenset[str] = frozenset()  # the needs whose results its templates read
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,6 +93,7 @@ class _Level:
     ids: set[str]
     group: "_Scope | None" = None
     needs: dict[str, dict[str, Keys | None]] = field(default_factory=dict)
+    named: dict[str, set[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -123,7 +128,13 @@ class _Compiler:
             for need in needs:
                 successors[need].append(name)
         return {
-            name: Node(id=name, needs=tuple(level.needs[name]), successors=tuple(successors[name]), **draft)
+            name: Node(
+                id=name,
+                needs=tuple(level.needs[name]),
+                successors=tuple(successors[name]),
+                named=frozenset(level.named.get(name, ())),
+                **draft,
+            )
             for name, draft in drafts.items()
         }
 
@@ -146,6 +157,12 @@ class _Compiler:
             if check.expect is not None:
                 where = (*at, "accept", index, "expect")
                 draft["expects"][index] = self._expression(check.expect, where, inner.plus(_IN_EXPECT), [()])
+        draft["stops"] = {
+            index: self._expression(stop.when, (*at, "stop", index, "when"), inner.plus(_IN_EXPECT), [()])
+            for index, stop in enumerate(spec.stop)
+        }
+        if spec.keys:
+            draft["keys"] = self.template(list(spec.keys), (*at, "keys"), inner)
         if spec.steps:
             group = _Level({step.id for step in spec.steps}, scope)
             draft["children"] = self.level(spec.steps, group, (*at, "steps"), f"{key}.", on_failure)
@@ -172,7 +189,7 @@ class _Compiler:
             if cause := self._name_fault(tuple(map(str, path)), scope):
                 self.problems.add((*at, *where), cause)
             elif path[0] == "steps":
-                self._wait(str(path[1]), (*at, *where), scope)
+                self._wait(str(path[1]), (*at, *where), scope, named=True)
         return template
 
     def _name_fault(self, path: tuple[str, ...], scope: _Scope) -> str | None:
@@ -182,14 +199,14 @@ class _Compiler:
                 return f"{name!r} exists only for the items of a for_each: in its input, files, checks and steps"
             if name in _IN_EXPECT:
                 meant = "inputs.NAME" if name == "input" else f"steps.ID.{name}"
-                return f"{name!r} exists only in an 'expect' check; did you mean {meant}?"
+                return f"{name!r} exists only in an 'expect' check and a 'stop' condition; did you mean {meant}?"
             if name in scope.level.ids or name in self.plan.inputs:
                 return f"unknown name {name!r}; did you mean {'steps' if name in scope.level.ids else 'inputs'}.{name}?"
             return f'{unknown("name", name, scope.names)} (a key with a hyphen is written ["a-b"]; {LITERAL_HINT})'
         if name == "steps" and len(path) > 2 and path[2] not in STEP_FIELDS:
             return f"steps.{path[1]}: {unknown('field', path[2], STEP_FIELDS)}"
-        if name == "run" and len(path) > 1 and path[1] != "id":
-            return f"run: {unknown('field', path[1], ['id'])}"
+        if name == "run" and len(path) > 1 and path[1] not in _RUN_FIELDS:
+            return f"run: {unknown('field', path[1], _RUN_FIELDS)}"
         if name == "inputs" and len(path) > 1 and path[1] not in self.plan.inputs:
             if path[1].partition("-")[0] in self.plan.inputs:
                 return f"unknown input {path[1]!r}; to subtract, put spaces around the minus"
@@ -198,7 +215,7 @@ class _Compiler:
             )
         return None
 
-    def _wait(self, name: str, at: Keys, start: _Scope) -> None:
+    def _wait(self, name: str, at: Keys, start: _Scope, *, named: bool = False) -> None:
         """A step outside the group is awaited by the enclosing step that is its sibling."""
         scope: _Scope | None = start
         levels = []
@@ -214,6 +231,8 @@ class _Compiler:
         elif name != scope.step:
             if scope.step is not None:
                 scope.level.needs[scope.step][name] = at
+                if named:
+                    scope.level.named.setdefault(scope.step, set()).add(name)
         elif scope is start:
             hint = "; its own result is 'output' here" if "output" in start.names else ""
             self.problems.add(at, f"step {name!r} cannot wait for itself{hint}")

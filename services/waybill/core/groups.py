@@ -7,7 +7,7 @@ from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_ITEMS, PAGE_STEPS
 from waybill.contracts.receipt import State
 from waybill.contracts.values import Files, Value, Values
-from waybill.core import endings
+from waybill.core import budgets, endings, forms
 from waybill.core.computing import compute
 from waybill.core.encoding import encode, shorten
 from waybill.core.graph import Node
@@ -22,18 +22,41 @@ class Items(NamedTuple):
 
 
 def open_group(turn: Turn, group: Step) -> None:
-    has_its_steps = group.opened  # it is being tried again
-    turn.record(group, "opened", State.WORKING, opened=group.opened or 1)
-    if not has_its_steps:
-        for node in turn.state.node(group).children.values():
-            waiting = {"waiting_on": len(node.needs)} if node.needs else {}
-            doer = {} if node.for_each else _doer(node)
-            turn.advance(turn.create(group, member_id(group, node.id), node=node.key, **doer, **waiting))
+    if group.opened:  # it is being tried again, and has its steps
+        turn.record(group, "opened", State.WORKING)
+    else:
+        nodes = turn.state.node(group).children
+        _load_earlier(turn, group, [member_id(group, name) for name in nodes])
+        turn.record(group, "opened", State.WORKING, opened=1, members=list(nodes) if group.role == "item" else [])
+        for node in nodes.values():
+            create_member(turn, group, node, waiting_on=len(node.needs))
     turn.advance(group)
 
 
+def _load_earlier(turn: Turn, parent: Step, step_ids: list[str]) -> None:
+    """A superseded step of the same id passes its history on."""
+    if turn.state.runs[parent.run_id].version > 1:
+        turn.state.several(parent.run_id, step_ids)
+
+
+def create_member(turn: Turn, group: Step, node: Node, **changes: Any) -> None:
+    spec = node.spec
+    changes |= {"budget": budgets.limits_of(spec.budget, spec.max_parallel)} | ({} if node.for_each else _doer(node))
+    _create(turn, group, member_id(group, node.id), {"node": node.key} | {k: v for k, v in changes.items() if v})
+
+
+def _create(turn: Turn, parent: Step, step_id: str, changes: dict[str, Any]) -> None:
+    if version := turn.state.runs[parent.run_id].forced.get(step_id):
+        changes["fresh_after"] = max(version, changes.get("fresh_after", 0))
+    turn.advance(turn.create(parent, step_id, **changes))
+
+
 def _doer(node: Node) -> dict[str, Any]:
-    return {"agent": node.spec.agent} if node.spec.repeatable else {"agent": node.spec.agent, "unsafe": True}
+    spec = node.spec
+    doer: dict[str, Any] = {"agent": spec.agent} if spec.repeatable else {"agent": spec.agent, "unsafe": True}
+    if spec.form:
+        doer |= {"form": forms.as_data(spec.form), "use_defaults": spec.fallback == "defaults"}
+    return doer
 
 
 def split(items: Any, values: Values) -> Items:
@@ -74,11 +97,15 @@ def go_on(turn: Turn, step: Step) -> None:
 
 def _open_page(turn: Turn, step: Step) -> None:
     number, page = step.opened, step.pages[step.opened]
+    ids = item_ids(step, number)
+    _load_earlier(turn, step, ids)
     items: list[Value] = compute(turn, step, f"page {number}", lambda values: values.load(page))
     node = turn.state.node(step)
-    doer = _doer(node)
-    for index, (item_id, item) in enumerate(zip(item_ids(step, number), items, strict=True), number * PAGE_STEPS):
-        turn.advance(turn.create(step, item_id, role="item", node=node.key, item=item, index=index, **doer))
+    common = {"role": "item", "node": node.key, **_doer(node)}
+    if node.spec.item_budget:
+        common["budget"] = budgets.limits_of(node.spec.item_budget)
+    for index, (item_id, item) in enumerate(zip(ids, items, strict=True), number * PAGE_STEPS):
+        _create(turn, step, item_id, {"item": item, "index": index, **common})
     if number + 1 < len(step.pages):
         turn.record(step, "opened", opened=number + 1, wake_at=turn.now)
     else:
@@ -119,4 +146,6 @@ def _finish_group(turn: Turn, group: Step) -> None:
 
 
 def _done(turn: Turn, step: Step, output: Value, files: Files, **changes: Any) -> None:
-    endings.done(turn, step, output=output, **changes | ({"files": files} if files else {}))
+    if files:
+        changes["files"] = files
+    endings.done(turn, step, output=output, **changes)

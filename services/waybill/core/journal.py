@@ -22,6 +22,6 @@ def write(turn: Turn, step: Step, key: str, *, by: str = ORCHESTRATOR, **fields:
 
 def write_effect_done(turn: Turn, step: Step, key: str, *, by: str, compensation: Any, **fields: Any) -> None:
     write(turn, step, key, by=by, state="done", **fields)
-    if compensation:
+    if compensation and step.role != "compensation":
         number = turn.state.runs[step.run_id].compensations + 1
         write(turn, step, f"undo:{number}", by=by, undoes=key, compensation=compensation, **fields)

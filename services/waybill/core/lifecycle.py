@@ -1,5 +1,6 @@
 """Who may write which transition, and the one function that changes state, live and in replay."""
 
+from datetime import datetime
 from enum import StrEnum
 from hashlib import sha256
 
@@ -18,6 +19,7 @@ class Party(StrEnum):
     RECEIVER = "receiver"
     OWNER = "owner"
     PERSON = "person"
+    KEEPER = "orchestrator, with a result that it kept"
 
 
 _SET_ASIDE = (State.PENDING, State.BLOCKED, State.FAILED, State.SKIPPED, State.CANCELLED)
@@ -32,7 +34,12 @@ TRANSITIONS: dict[tuple[State | None, State], frozenset[Party]] = {
     (State.ACKNOWLEDGED, State.WORKING): frozenset({Party.OWNER, Party.PERSON}),
     (State.WORKING, State.DONE): frozenset({Party.OWNER, Party.PERSON, Party.GROUP}),
     (State.DONE, State.VERIFIED): frozenset({Party.ORCHESTRATOR}),
-} | {(old, new): frozenset({Party.ORCHESTRATOR}) for old in _UNFINISHED for new in _SET_ASIDE if old != new}
+    (State.PENDING, State.DONE): frozenset({Party.KEEPER}),
+    (State.BLOCKED, State.DONE): frozenset({Party.KEEPER}),
+    (State.SUPERSEDED, State.PENDING): frozenset({Party.ORCHESTRATOR}),
+    **{(old, new): frozenset({Party.ORCHESTRATOR}) for old in _UNFINISHED for new in _SET_ASIDE if old != new},
+    **{(old, State.SUPERSEDED): frozenset({Party.ORCHESTRATOR}) for old in State if old != State.SUPERSEDED},
+}
 
 PEOPLE = (USER, COMMANDER)
 _OUTCOMES = {State.DONE: RunState.COMPLETED, State.FAILED: RunState.FAILED, State.CANCELLED: RunState.CANCELLED}
@@ -61,11 +68,16 @@ def apply(state: Slice, receipt: Receipt, body: bytes) -> Step:
     step = state.steps.get(task)
     _check(step, receipt)
 
-    is_new = step is None
-    if step is None:
+    if receipt.at != run.updated_at:
+        _count_waiting(run, receipt)
+    is_new = receipt.kind == "created" or step is None
+    if step is None or is_new:
         state.runs[run.id] = run
-        step = state.steps[task] = Step(run.id, receipt.step_id or "", position=receipt.seq)
-    was_closed = step.closed
+        step = state.steps[task] = (
+            _next_generation(step) if step else Step(run.id, receipt.step_id or "", position=receipt.seq)
+        )
+        step.generation = run.version
+    was_open = not (is_new or step.closed)
     _count(run, step, -1)
     for name, value in receipt.changes.items():
         setattr(step, name, value)
@@ -73,22 +85,39 @@ def apply(state: Slice, receipt: Receipt, body: bytes) -> Step:
         step.state = receipt.state
     _count(run, step, +1)
 
-    just_closed = step.closed and not was_closed
     if step.parent is None:
         run.outcome = _OUTCOMES[step.state] if step.closed else None
-    elif is_new or just_closed:
-        state.step(run.id, step.parent).open_children += is_new - just_closed
+    elif was_open == step.closed:
+        state.step(run.id, step.parent).open_children += -1 if was_open else 1
         run.delegated += is_new and step.role == "delegate"
+    if receipt.state == State.DONE and run.version > 1:
+        ran_in = receipt.facts.get("ran_in", 1) if receipt.actor == ORCHESTRATOR else run.version
+        for holder in state.lineage(step):
+            holder.ran_in = max(holder.ran_in, ran_in)
     if receipt.facts:
         _apply_facts(state, run, step, receipt)
     run.seq, run.hash, run.updated_at = receipt.seq, chain(run.hash, body), receipt.at
     return step
 
 
+def _next_generation(old: Step) -> Step:
+    """What earlier attempts may still do is remembered; all else starts afresh."""
+    kept = ("position", "attempts", "helpers", "unheard", "provisional", "open_effects")
+    return Step(old.run_id, old.id, **{name: getattr(old, name) for name in kept})
+
+
+def _count_waiting(run: Run, receipt: Receipt) -> None:
+    """The time since the last receipt is not the run's own if it was blocked, over, undriven or asleep."""
+    is_idle = run.state != RunState.RUNNING or receipt.kind == "adopted"
+    if run.updated_at and (is_idle or "slept_seconds" in receipt.facts):
+        gap = (datetime.fromisoformat(receipt.at) - datetime.fromisoformat(run.updated_at)).total_seconds()
+        run.waited = round(run.waited + max(0.0, gap if is_idle else min(gap, receipt.facts["slept_seconds"])), 3)
+
+
 def _count(run: Run, step: Step, sign: int) -> None:
     if step.question is not None:
         run.asking += sign
-    elif step.lane is not None or step.wake_at is not None:
+    elif step.wake_at is not None or (step.lane is not None and not step.waits_for_own_run):
         run.moving += sign
 
 
@@ -96,11 +125,16 @@ def _apply_facts(state: Slice, run: Run, step: Step, receipt: Receipt) -> None:
     facts = receipt.facts
     for name, value in facts.get("run", {}).items():
         setattr(run, name, value)
-    if usage := facts.get("usage"):
-        for payer in state.lineage(step):
-            payer.usage = payer.usage | {unit: payer.usage.get(unit, 0) + amount for unit, amount in usage.items()}
+    usage: dict[str, float] = facts.get("usage", {})
+    refund: dict[str, float] = {}
     if receipt.kind == "late" and "ended" in facts:
-        step.unheard = {epoch: actor for epoch, actor in step.unheard.items() if epoch != str(receipt.owner_epoch)}
+        epoch = str(receipt.owner_epoch)
+        refund = step.provisional.get(epoch, {})
+        step.unheard = {other: actor for other, actor in step.unheard.items() if other != epoch}
+        step.provisional = {other: charge for other, charge in step.provisional.items() if other != epoch}
+    if usage or refund:
+        for payer in state.lineage(step):
+            _charge(payer, usage, refund, is_measured=receipt.actor != ORCHESTRATOR)
     if receipt.kind == "call":
         record = state.calls[run.id, facts["key"]] = CallRecord(run_id=run.id, **facts)
         if record.shared:
@@ -109,6 +143,13 @@ def _apply_facts(state: Slice, run: Run, step: Step, receipt: Receipt) -> None:
         opened = [record.key] if record.state in ("intended", "unknown") else []
         step.open_effects = [key for key in step.open_effects if key != record.key] + opened
         run.in_doubt = [key for key in run.in_doubt if key != record.key] + (opened if record.compensation else [])
+
+
+def _charge(payer: Step, usage: dict[str, float], refund: dict[str, float], *, is_measured: bool) -> None:
+    totals = {unit: payer.usage.get(unit, 0) + usage.get(unit, 0) - refund.get(unit, 0) for unit in payer.usage | usage}
+    payer.usage = {unit: round(total, 9) for unit, total in totals.items() if total > 1e-10}
+    if payer.budget and is_measured:
+        payer.peak = payer.peak | {unit: max(amount, payer.peak.get(unit, 0)) for unit, amount in usage.items()}
 
 
 def _check(step: Step | None, receipt: Receipt) -> None:
@@ -129,7 +170,10 @@ def _check(step: Step | None, receipt: Receipt) -> None:
             raise _forbid(receipt, "a late fact comes from a closed attempt, and changes nothing")
     elif not parties:
         raise _forbid(receipt, f"epoch {receipt.owner_epoch} is not its open attempt, or has another owner")
-    if step.closed and (receipt.changes or receipt.state):
+    if receipt.kind == "created":
+        if (step.state, step.closed) != (State.SUPERSEDED, True):
+            raise _forbid(receipt, "it exists, and has not been superseded")
+    elif step.closed and (receipt.changes or receipt.state) and receipt.state != State.SUPERSEDED:
         raise _forbid(receipt, f"it is {step.state}, which is final")
     if step.lane == "owned" and receipt.changes.get("owner", step.owner) not in (step.owner, None):
         raise _forbid(receipt, f"its attempt already belongs to {step.actor}")
@@ -144,6 +188,9 @@ _OWNER = frozenset({Party.RECEIVER, Party.OWNER})
 
 def _parties(step: Step | None, receipt: Receipt) -> frozenset[Party]:
     if receipt.actor == ORCHESTRATOR:
+        # Either an earlier plan version's result, or the step's own, which its decider takes unchecked.
+        if step and receipt.state == State.DONE and ("ran_in" in receipt.facts or step.output is not None):
+            return frozenset({Party.KEEPER, *(_ORCHESTRATOR_OF_GROUP if step.agent is None else _ORCHESTRATOR)})
         return _ORCHESTRATOR_OF_GROUP if step and step.agent is None else _ORCHESTRATOR
     if step is None:
         return frozenset()

@@ -12,6 +12,7 @@ from waybill.contracts.envelope import (
     Report,
     Request,
     RequestBody,
+    Review,
     Revoke,
     Settled,
 )
@@ -41,14 +42,16 @@ def send_request(turn: Turn, step: Step) -> None:
     """To the agent's mailbox or, with its grant, to the worker whose ticket it fills."""
     assert step.agent and step.input and step.revision
     state, granted = turn.state, step.lane == "owned"
+    run = state.runs[step.run_id]
     request = Request(
         kind="step.request",
         **_header(turn, step.task_id, step.dispatch, step.agent),
         parent_task_id=task_id(step.run_id, step.parent) if step.parent else None,
         causation_id=step.granted_on if granted else None,
         owner_epoch=step.epoch if granted else None,
-        plan_version=1,
-        state_version=state.runs[step.run_id].seq,
+        plan_version=run.version,
+        budget_ref=next((name for name in step.holds if name.partition(":")[0] in step.allowance), None),
+        state_version=run.seq,
         input_ref=step.input,
         input_hash=value_hash(step.input),
         body=RequestBody(
@@ -62,6 +65,9 @@ def send_request(turn: Turn, step: Step) -> None:
             function=step.function,
             suspect=step.losses > 0,
             apart=policy.runs_apart(state, step),
+            review=Review.model_validate(step.review) if step.review else None,
+            allowance=step.allowance or None,
+            scheduled=run.scheduled,
         ),
     )
     if granted and step.owner:
@@ -81,8 +87,8 @@ def _reply(turn: Turn, to: Report, kind: type[Grant | Revoke | Settled | CallRes
     turn.mail.append((topology.worker_queue(turn.state.project, to.reply_to), envelope))
 
 
-def reply_grant(turn: Turn, to: Report, epoch: int) -> None:
-    _reply(turn, to, Grant, "step.grant", owner_epoch=epoch)
+def reply_grant(turn: Turn, to: Report, step: Step) -> None:
+    _reply(turn, to, Grant, "step.grant", owner_epoch=step.epoch, timeout_seconds=step.timeout_seconds)
 
 
 def reply_revoke(turn: Turn, to: Report) -> None:

@@ -1,102 +1,106 @@
-"""Steps that a person answers: approvals, and decisions about a step that cannot go on."""
+"""What a person answers, and what happens when nobody does."""
 
 from typing import Any
 
-from pydantic_core import from_json
-
-from waybill.contracts.errors import Conflict, NotFound, Refused, StepError, nearest
-from waybill.contracts.limits import MAX_ERROR_CHARS, MAX_INLINE_BYTES
+from waybill.contracts.errors import Conflict, NotFound, Refused, nearest
+from waybill.contracts.limits import MAX_INLINE_BYTES, MAX_SUMMARY_CHARS
 from waybill.contracts.receipt import State
-from waybill.contracts.team import BUILT_IN_AGENTS, USER
-from waybill.core import endings, failure, journal, policy
+from waybill.contracts.team import USER
+from waybill.core import budgets, decisions, endings, exhaustion, failure, forms, policy
 from waybill.core.commands import Answer
-from waybill.core.encoding import encode, shorten
+from waybill.core.encoding import clean, shorten
+from waybill.core.lifecycle import PEOPLE
 from waybill.core.state import Step, task_id
 from waybill.core.turn import Turn
 
+MAX_ANSWER_BYTES = MAX_INLINE_BYTES // 2
 _SYNONYMS = {"yes": "approve", "y": "approve", "true": "approve", "no": "deny", "n": "deny", "false": "deny"}
-
-
-def ask_approval(turn: Turn, step: Step, **changes: Any) -> None:
-    shown = (changes.get("input") or step.input or {}).get("data", "(a large input: see `waybill status --json`)")
-    text = shown if isinstance(shown, str) else "Approve?" if shown is None else encode(shown).decode()
-    lead = f"Does the output of {step.parent} pass? " if step.role == "check" else ""
-    failure.ask(turn, step, {"text": shorten(lead + text, MAX_ERROR_CHARS), "options": ["approve", "deny"]}, **changes)
 
 
 def answer(turn: Turn, command: Answer) -> None:
     named = turn.state.find(task_id(command.run_id, command.step_id))
-    if named is None or named.role == "run":
+    if named is None:
         raise NotFound(f"run {command.run_id!r} has no step {command.step_id!r}")
-    step = named
-    while step.question is None and step.awaits:
-        step = turn.state.step(step.run_id, step.awaits)
-    word, _, rest = command.text.strip().partition(" ")
+    step, text = named, clean(command.text)
+    while step.question is None and (inner := step.budget_question or step.awaits):
+        step = turn.state.step(step.run_id, inner)
+    word, _, rest = text.strip().partition(" ")
     word, rest = _SYNONYMS.get(word.lower(), word.lower()), rest.strip()
     if step.question is None or policy.is_halted(turn.state, step):
-        if step.agent == USER and word == "approve" and step.state in (State.DONE, State.VERIFIED):
+        if word == "approve" and _was_approved(named):
             return
-        raise Conflict(f"step {named.id} of run {named.run_id} is {named.state}, and waits for no answer")
-    choices = [option.partition(" ")[0] for option in step.question["options"]]
-    if word not in choices:
-        raise Refused(
-            f"step {named.id} takes {', '.join(step.question['options'])}, not {word!r}{nearest(word, choices)}"
-        )
-    if len(rest.encode()) > MAX_INLINE_BYTES // 2:
-        raise Refused(f"the answer is longer than {MAX_INLINE_BYTES // 2} bytes")
-    if word == "reassign":
-        _check_reassignment(turn, turn.state.step(step.run_id, step.parent or ""), rest)
+        raise Conflict(f"{budgets.title(named)} of run {named.run_id} is {named.state}, and waits for no answer")
+    if command.subject and not step.question["subject"].startswith(command.subject):
+        raise Conflict(f"what {budgets.title(named)} asks has changed since it was shown; look at it again")
+    if len(text.encode()) > MAX_ANSWER_BYTES:
+        raise Refused(f"the answer is longer than {MAX_ANSWER_BYTES} bytes")
 
-    turn.record(step, "answered", State.ACKNOWLEDGED, by=USER, attempts=step.attempts + 1, **endings.clear_waits(step))
-    turn.record(step, "answered", State.WORKING, by=USER)
+    if step.form and not (command.verdict and word == "deny"):
+        if command.verdict:
+            raise Refused(f"step {named.id} asks for a form, not an approval; use `waybill answer`")
+        _answered(turn, step, forms.fill(step.form, text))
+        return
+    choices = [option.partition(" ")[0] for option in step.question["options"]] or ["deny"]
+    if word not in choices:
+        options = ", ".join(step.question["options"])
+        raise Refused(f"{budgets.title(named)} takes {options}, not {word!r}{nearest(word, choices)}")
+    _choose(turn, step, word, rest)
+
+
+def _was_approved(step: Step) -> bool:
+    if step.agent in PEOPLE:
+        return not step.form and step.state in (State.DONE, State.VERIFIED)
+    return step.approved is not None or any(item["by"] in PEOPLE and item["passed"] for item in step.evidence)
+
+
+def _choose(turn: Turn, step: Step, word: str, rest: str) -> None:
+    parent = turn.state.step(step.run_id, step.parent or "")
     if step.role == "decision":
-        endings.done(turn, step, by=USER, output={"data": {"choice": word, "detail": rest}})
+        if why := decisions.objection(turn, parent, word, rest):
+            raise Refused(why)
+        _answered(turn, step, {"choice": word, "detail": rest})
+    elif step.role == "budget":
+        limits = budgets.limits_of(exhaustion.parse_limits(rest)) if word == "raise" else None
+        _answered(turn, step, {"choice": word, "detail": rest})
+        if limits:
+            exhaustion.set_limits(turn, parent, parent.budget | limits)
+        else:
+            _give_up_on_budget(turn, parent)
     elif step.role == "check":
-        endings.done(turn, step, by=USER, output={"data": {"pass": word == "approve", "findings": [rest] * bool(rest)}})
+        _answered(turn, step, {"pass": word == "approve", "findings": [rest] if rest else []})
     elif word == "approve":
-        endings.done(turn, step, by=USER, output={"data": True}, summary=rest or None)
+        _answered(turn, step, True, summary=shorten(rest, MAX_SUMMARY_CHARS) or None)
     else:
+        _take_up(turn, step)
         failure.fail(turn, step, f"denied by the user{': ' if rest else ''}{rest}", decided=True)
 
 
-def _check_reassignment(turn: Turn, step: Step, agent: str) -> None:
-    if not agent or agent in BUILT_IN_AGENTS:
-        raise Refused("`reassign` takes the name of one of the team's agents")
-    if turn.team and (why := policy.unfit(turn.team, agent, policy.requires(turn.state, step))):
-        raise Refused(f"step {step.id} cannot be reassigned: {why}")
+def _take_up(turn: Turn, step: Step) -> None:
+    facts = {"shown": step.question["subject"]} if step.question else None
+    waits = endings.clear_waits(step)
+    turn.record(step, "answered", State.ACKNOWLEDGED, by=USER, facts=facts, attempts=step.attempts + 1, **waits)
+    turn.record(step, "answered", State.WORKING, by=USER)
+
+
+def _answered(turn: Turn, step: Step, output: Any, **more: Any) -> None:
+    _take_up(turn, step)
+    endings.done(turn, step, by=USER, output={"data": output}, **more)
+
+
+def _give_up_on_budget(turn: Turn, holder: Step) -> None:
+    turn.record(holder, "gave_up", budget_question=None)
+    failure.fail(turn, holder, f"the budget of {budgets.title(holder)} is exhausted", decided=True)
 
 
 def give_up_waiting(turn: Turn, step: Step) -> None:
-    seconds = policy.timeout_seconds(turn.state, step)
-    failure.fail(turn, step, f"nobody answered within {seconds:g} s", decided=True)
-
-
-def carry_out(turn: Turn, step: Step, decision: Step) -> None:
-    """Do what was decided about a blocked step."""
-    said: dict[str, str] = decision.output["data"] if decision.output else {}  # type: ignore[typeddict-item]
-    choice, detail = said.get("choice", "abort"), said.get("detail", "")
-    if choice == "abort":
-        endings.stop(turn, step, State.FAILED, error="; ".join(filter(None, [step.error, decision.error])))
-        return
-    if choice == "skip":
-        failure.skip(turn, step, step.error)
-        return
-    if decision.effect:
-        _settle_effect(turn, step, decision, choice, detail)
-    fresh: dict[str, Any] = {"charged": 0, "rejections": 0, "handoffs": 0, "evidence": [], "output": None}
-    failure.requeue(turn, step, "retry", agent=detail if choice == "reassign" else step.agent, **fresh)
-
-
-def _settle_effect(turn: Turn, step: Step, decision: Step, choice: str, detail: str) -> None:
-    assert decision.effect is not None
-    record = turn.state.call(step.run_id, decision.effect)
-    if record is None or record.stamp != decision.effect_stamp:
-        return  # the person was asked about an intent that has since been settled
-    if choice == "retry":
-        journal.write(turn, step, record.key, by=USER, state="absent")
-        return
-    try:
-        result = from_json(encode(from_json(detail or "null")))
-    except (ValueError, StepError):
-        result = detail
-    journal.write_effect_done(turn, step, record.key, by=USER, value={"data": result}, compensation=record.compensation)
+    """Silence never approves."""
+    error = f"nobody answered within {policy.timeout_seconds(turn.state, step):g} s"
+    if step.form and step.use_defaults:
+        turn.record(step, "defaulted", reason=error, output={"data": forms.fill(step.form, "")})
+        endings.done(turn, step, summary=f"the defaults: {error}")
+    elif turn.state.node(step).spec.fallback == "skip" and step.role != "budget":
+        failure.skip(turn, step, error)
+    else:
+        failure.fail(turn, step, error, decided=True)
+        if step.role == "budget":
+            _give_up_on_budget(turn, turn.state.step(step.run_id, step.parent or ""))

@@ -22,8 +22,17 @@ def requires(state: Slice, step: Step) -> list[str]:
 def timeout_seconds(state: Slice, step: Step) -> float:
     spec = state.node(step).spec
     if step.agent in PEOPLE:
-        return (spec.timeout if is_planned(step) else None) or PERSON_TIMEOUT_SECONDS
+        return spec.wait_timeout or (spec.timeout if is_planned(step) else None) or PERSON_TIMEOUT_SECONDS
     return spec.timeout or STEP_TIMEOUT_SECONDS
+
+
+def priority(state: Slice, step: Step) -> int:
+    graph, key = state.graph(step), step.node
+    while key:
+        if (own := graph.nodes[key].spec.priority) is not None:
+            return own
+        key = key.rpartition(".")[0]
+    return graph.plan.priority
 
 
 def attempts_left(state: Slice, step: Step) -> int:

@@ -1,14 +1,14 @@
 """What a sweep finds: lost workers, lost requests, and attempts that should have stopped."""
 
 from waybill.contracts.receipt import State
-from waybill.core import claims, dispatch, endings, failure, mail
+from waybill.core import claims, dispatch, endings, failure, mail, stopping
 from waybill.core.events import Overdue, Stray
 from waybill.core.turn import Turn
 
 
 def on_overdue(turn: Turn, event: Overdue) -> None:
     step = turn.state.find(event.task_id)
-    if step is None or step.dispatch != event.dispatch:
+    if step is None or step.dispatch != event.dispatch or (step.lane and stopping.is_overtaken(turn, step)):
         return
     if step.lane == "mailed":
         if not claims.still_stands(turn, step):

@@ -4,9 +4,9 @@ from typing import Any
 
 from waybill.contracts.envelope import Accept, CallRequest, Done, Failed, Handoff, Reject, Report, Started
 from waybill.contracts.errors import Refused
-from waybill.contracts.limits import MAX_HANDOFFS
+from waybill.contracts.limits import MAX_HANDOFFS, MAX_PAUSE_SECONDS, MAX_PAUSES
 from waybill.contracts.receipt import State
-from waybill.core import calls, claims, endings, failure, mail, policy
+from waybill.core import budgets, calls, claims, endings, failure, holds, mail, policy, reuse, stopping
 from waybill.core.events import Received
 from waybill.core.state import Step
 from waybill.core.turn import Ticket, Turn
@@ -23,6 +23,8 @@ def on_report(turn: Turn, event: Received) -> None:
             f"but the broker login is that of {event.speaker.agent!r} of {event.speaker.project!r}"
         )
     step = turn.state.find(report.task_id)
+    if step is not None and not step.closed:
+        stopping.is_overtaken(turn, step)
     if step is None or step.dispatch != report.dispatch or step.lane not in ("mailed", "owned"):
         _on_late(turn, step, event)
     elif report.sender != step.agent:
@@ -49,11 +51,16 @@ def _from_owner(turn: Turn, step: Step, report: FromOwner) -> None:
     if isinstance(report, CallRequest):
         calls.on_call(turn, step, report)
         return
+    if isinstance(report, Failed) and report.body.retry_after_seconds is not None:
+        pause = min(report.body.retry_after_seconds, MAX_PAUSE_SECONDS)
+        turn.set_pace(holds.agent_hold(step.agent), turn.now + pause)
     if report.body.ticket:
         turn.tickets[report.sender].append(Ticket(report.reply_to, report.message_id))
         turn.to_dispatch[report.sender] = None
     mail.reply_settled(turn, report)
-    facts = {"usage": report.body.usage} if report.body.usage else {}
+    facts: dict[str, Any] = {"usage": report.body.usage} if report.body.usage else {}
+    if report.body.slept_seconds:
+        facts["slept_seconds"] = report.body.slept_seconds
     if isinstance(report, Done):
         _on_done(turn, step, report, facts)
     elif isinstance(report, Failed):
@@ -75,13 +82,16 @@ def _on_done(turn: Turn, step: Step, report: Done, facts: dict[str, Any]) -> Non
 def _on_failed(turn: Turn, step: Step, report: Failed, facts: dict[str, Any]) -> None:
     reason, error = report.body.reason, report.body.error
     facts |= {"reason": reason, "error": error}
-    turn.record(
-        step, "attempt_failed", by=step.actor, facts=facts, lane=None, charged=step.charged - (reason == "stopped")
-    )
+    is_pause = report.body.retry_after_seconds is not None and step.pauses < MAX_PAUSES
+    # A timeout that a budget shortened is the budget's doing.
+    is_out_of_time = reason == "timeout" and step.timeout_seconds < policy.timeout_seconds(turn.state, step)
+    is_free = is_pause or is_out_of_time or reason in ("stopped", "exhausted")
+    counts: dict[str, Any] = {"charged": step.charged - is_free, "pauses": step.pauses + is_pause}
+    turn.record(step, "attempt_failed", by=step.actor, facts=facts, lane=None, **counts)
     if reason == "error":
         failure.fail(turn, step, error)
     else:
-        delay = 0 if reason == "stopped" else policy.retry_delay_seconds(turn.state, step)
+        delay = 0 if is_free else policy.retry_delay_seconds(turn.state, step)
         failure.retry(turn, step, error, cut_short=reason != "transient", delay_seconds=delay)
 
 
@@ -94,7 +104,7 @@ def _on_handoff(turn: Turn, step: Step, report: Handoff, facts: dict[str, Any]) 
         failure.fail(turn, step, f"the hand-off was refused: {why}")
     else:
         moved: dict[str, Any] = {"agent": receiver, "handed_by": step.agent, "handoffs": step.handoffs + 1}
-        fresh: dict[str, Any] = {"charged": 0, "rejections": 0, "function": None}
+        fresh: dict[str, Any] = {"charged": 0, "rejections": 0, "function": None, "origin": reuse.fingerprint(step)}
         failure.requeue(turn, step, "rerouted", input=report.body.input or step.input, **moved, **fresh)
 
 
@@ -116,6 +126,7 @@ def _on_late(turn: Turn, step: Step | None, event: Received) -> None:
             facts |= {"ended": True, "usage": report.body.usage}
         if isinstance(report, Ending | CallRequest):
             turn.record(step, "late", by=actor, under=report.owner_epoch, facts=facts)
+            budgets.look_again(turn, step)
     if isinstance(report, Ending):
         mail.reply_settled(turn, report)
     elif not isinstance(report, Reject):

@@ -5,8 +5,9 @@ from waybill.contracts.errors import Conflict, NotFound
 from waybill.contracts.receipt import State
 from waybill.contracts.team import USER
 from waybill.contracts.values import value_hash
-from waybill.core import endings, failure, progress
+from waybill.core import budgets, endings, failure, progress, stopping
 from waybill.core.commands import Adopt, Cancel, Submit
+from waybill.core.graph import Graph
 from waybill.core.slice import Missing, Need
 from waybill.core.state import Step, task_id
 from waybill.core.turn import Turn
@@ -19,9 +20,13 @@ def submit(turn: Turn, command: Submit) -> None:
         return
     turn.state.graphs[graph.hash] = turn.changes.graphs[graph.hash] = graph
     run = {"name": graph.plan.name, "plan_hash": graph.hash, "driver": command.driver, "team_file": command.team_file}
-    changes = {"role": "run", "inputs": command.inputs}
-    facts = {"run": run, "plan": graph.data}
+    changes = {"role": "run", "inputs": command.inputs, "budget": root_budget(graph)}
+    facts = {"run": run | {"scheduled": command.scheduled}, "plan": graph.data}
     turn.advance(turn.write(run_id, "", "submitted", State.PENDING, ORCHESTRATOR, None, changes, facts))
+
+
+def root_budget(graph: Graph) -> dict[str, float]:
+    return budgets.limits_of(graph.plan.budget, 1 if graph.plan.serial else None)
 
 
 def _check_same(turn: Turn, root: Step, command: Submit) -> None:
@@ -36,7 +41,7 @@ def _check_same(turn: Turn, root: Step, command: Submit) -> None:
     raise Conflict(f"run {root.run_id!r} exists with {difference}. Give a new --id, or change it with `waybill replan`")
 
 
-def _root(turn: Turn, run_id: str) -> Step:
+def root_of(turn: Turn, run_id: str) -> Step:
     root = turn.state.find(task_id(run_id))
     if root is None:
         raise NotFound(f"there is no run {run_id!r}")
@@ -44,7 +49,7 @@ def _root(turn: Turn, run_id: str) -> Step:
 
 
 def cancel(turn: Turn, command: Cancel) -> None:
-    root = _root(turn, command.run_id)
+    root = root_of(turn, command.run_id)
     if root.closed and root.state != State.CANCELLED:
         raise Conflict(f"run {root.run_id!r} has already ended as {turn.state.runs[root.run_id].state}")
     if not root.closed and root.stopping != State.CANCELLED:
@@ -53,7 +58,7 @@ def cancel(turn: Turn, command: Cancel) -> None:
 
 def adopt(turn: Turn, command: Adopt) -> None:
     """The earlier driver is dead, and with it its mailboxes and agents: so nothing waits for a lease."""
-    root, state = _root(turn, command.run_id), turn.state
+    root, state = root_of(turn, command.run_id), turn.state
     if state.runs[root.run_id].driver != command.previous:
         raise Conflict(f"run {root.run_id!r} has just been taken over by another process")
     if root.closed:
@@ -62,14 +67,18 @@ def adopt(turn: Turn, command: Adopt) -> None:
         raise Missing(Need("active", root.run_id))
     steps = state.several(root.run_id, state.active[root.run_id])
     del state.active[root.run_id]
+    team_file = command.team_file or state.runs[root.run_id].team_file
+    turn.record(root, "adopted", facts={"run": {"driver": command.driver, "team_file": team_file}})
     for step in steps:
+        if stopping.is_overtaken(turn, step):
+            continue
         if step.lane == "owned":
-            turn.record(step, "interrupted", lane=None, charged=step.charged - 1)
+            # Its usage will never arrive, so it is charged all that it had reserved.
+            facts = {"usage": step.allowance} if step.allowance else None
+            turn.record(step, "interrupted", facts=facts, lane=None, charged=step.charged - 1)
             failure.retry(turn, step, "the process that ran it ended", cut_short=True)
         elif step.lane == "mailed":
             failure.requeue(turn, step, "withdrawn")
         elif step.computing:
             progress.wake(turn, step)
-    team_file = command.team_file or state.runs[root.run_id].team_file
-    turn.record(root, "adopted", facts={"run": {"driver": command.driver, "team_file": team_file}})
     turn.spoils_cache = True  # the run's queued steps are now another driver's

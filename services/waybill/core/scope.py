@@ -69,7 +69,7 @@ def scope_of(state: Slice, step: Step, templates: Iterable[Template | None]) -> 
             case ("item" | "index" as field,):
                 named[path] = _field(next(holder for holder in lineage if holder.role == "item"), field)
             case ("run",):
-                named[path] = {"data": {"id": step.run_id}}
+                named[path] = {"data": {"id": step.run_id, "scheduled": state.runs[step.run_id].scheduled}}
             case (field,):
                 named[path] = _field(step, field)
     return Scope(named)

@@ -1,6 +1,6 @@
 """The part of a project's state that is at hand. A rule that needs more raises Missing, and is run again."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -13,7 +13,7 @@ from waybill.core.state import SHARED, CallRecord, Run, Step, task_id
 class Need(NamedTuple):
     """A step comes with its ancestors, its run and its plan."""
 
-    kind: Literal["step", "call", "backlog", "active"]
+    kind: Literal["step", "call", "backlog", "holds", "active"]
     key: str
     run_id: str = ""
 
@@ -35,11 +35,33 @@ class Slice:
     calls: dict[tuple[str, str], CallRecord | None] = field(default_factory=dict)
     graphs: dict[str, Graph] = field(default_factory=dict)
     backlogs: defaultdict[str, Backlog] = field(default_factory=lambda: defaultdict(Backlog))
+    held: Counter[str] = field(default_factory=Counter)  # in billionths, so that sums of money stay exact
+    paces: dict[str, float] | None = None  # when each rate or pause next lets an attempt start; loaded with `held`
     active: dict[str, list[str]] = field(default_factory=dict)  # by run: steps that are mailed, owned or on a timer
 
     def next_number(self) -> int:
         self.counter += 1
         return self.counter
+
+    def hold(self, holds: dict[str, float], sign: int) -> None:
+        for name, amount in holds.items():
+            self.held[name] += sign * round(amount * 1e9)
+            if not self.held[name]:
+                del self.held[name]
+
+    def in_use(self, name: str) -> float:
+        self.ready_at(name)
+        return self.held[name] / 1e9
+
+    def ready_at(self, name: str) -> float:
+        if self.paces is None:
+            raise Missing(Need("holds", ""))
+        return self.paces.get(name, 0.0)
+
+    def backlog(self, line: str) -> Backlog:
+        if not self.backlogs[line].loaded:
+            raise Missing(Need("backlog", line))
+        return self.backlogs[line]
 
     def find(self, task: str) -> Step | None:
         try:

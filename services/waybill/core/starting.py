@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from waybill.contracts.errors import StepError
-from waybill.contracts.limits import MAX_FILES_PER_STEP
+from waybill.contracts.limits import MAX_FILES_PER_STEP, MAX_KEY_CHARS
 from waybill.contracts.receipt import State
 from waybill.contracts.values import Files, Value, Values
-from waybill.core import endings, groups, people
+from waybill.core import endings, groups, policy, reuse
+from waybill.core.backlog import rank_for
 from waybill.core.computing import compute
 from waybill.core.encoding import encode, shorten
 from waybill.core.graph import Node
-from waybill.core.lifecycle import PEOPLE
 from waybill.core.scope import NULL, Scope, is_group, scope_of
 from waybill.core.state import Step
 from waybill.core.turn import Turn
@@ -21,30 +21,36 @@ from waybill.core.turn import Turn
 class Bound(NamedTuple):
     input: Value = NULL
     files: Files | None = None
+    keys: list[str] | None = None
     items: groups.Items | None = None
 
 
 def start(turn: Turn, step: Step) -> None:
+    may_reuse = turn.state.runs[step.run_id].version > 1 and not step.rank
     if step.input is not None:
-        _put_in_line(turn, step)
+        if not (may_reuse and reuse.finish_from_journal(turn, step)):
+            _put_in_line(turn, step)
     elif step.opened or is_group(turn.state, step):
         groups.open_group(turn, step)
     elif (bound := _bind(turn, step)) is None:
         endings.close(turn, step, State.SKIPPED, reason="its `when` is false")
     elif bound.items is not None:
         groups.fan_out(turn, step, bound.items)
-    elif bound.files:
-        _put_in_line(turn, step, input=bound.input, input_files=bound.files)
     else:
-        _put_in_line(turn, step, input=bound.input)
+        changes: dict[str, Any] = {"input": bound.input}
+        if bound.files or bound.keys:
+            changes |= {"input_files": bound.files or {}, "keys": bound.keys or []}
+        if may_reuse:
+            turn.record(step, "bound", **changes)
+            turn.advance(step)
+        else:
+            _put_in_line(turn, step, **changes)
 
 
 def _put_in_line(turn: Turn, step: Step, **changes: Any) -> None:
-    if step.agent in PEOPLE:
-        people.ask_approval(turn, step, **changes)
-    else:
-        # A step that returns keeps its age.
-        turn.record(step, "queued", lane="queued", rank=step.rank or turn.state.next_number(), **changes)
+    # A step that returns keeps its age.
+    rank = step.rank or rank_for(policy.priority(turn.state, step), turn.state.next_number())
+    turn.record(step, "queued", lane="queued", rank=rank, **changes)
 
 
 def _bind(turn: Turn, step: Step) -> Bound | None:
@@ -52,7 +58,7 @@ def _bind(turn: Turn, step: Step) -> Bound | None:
     # A for_each decides `when` once; its items have the input.
     when = node.when if step.role == "step" else None
     for_each = node.for_each if step.role == "step" else None
-    scope = scope_of(turn.state, step, (when, for_each) if for_each else (when, node.input, node.files))
+    scope = scope_of(turn.state, step, (when, for_each) if for_each else (when, node.input, node.files, node.keys))
     default = step.item or NULL
 
     def work(values: Values) -> Bound | None:
@@ -60,7 +66,8 @@ def _bind(turn: Turn, step: Step) -> Bound | None:
             return None
         if for_each:
             return Bound(items=groups.split(scope.render(for_each, values), values))
-        return Bound(scope.value(node.input, values) if node.input else default, _files(node, scope, values))
+        given = scope.value(node.input, values) if node.input else default
+        return Bound(given, _files(node, scope, values), _keys(node, scope, values))
 
     return compute(turn, step, "input", work)
 
@@ -73,6 +80,16 @@ def holds(condition: Any, option: str) -> bool:
             "compare it with something, or give the agent `output: json`"
         )
     return bool(condition)
+
+
+def _keys(node: Node, scope: Scope, values: Values) -> list[str] | None:
+    if node.keys is None:
+        return None
+    keys = [key if isinstance(key, str) else encode(key).decode() for key in scope.render(node.keys, values)]
+    for key in keys:
+        if len(key) > MAX_KEY_CHARS or not key.isprintable():
+            raise StepError(f"the key {shorten(key, 80)!r} is not printable text of at most {MAX_KEY_CHARS} characters")
+    return keys
 
 
 def _files(node: Node, scope: Scope, values: Values) -> Files | None:

@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from waybill.contracts.receipt import Evidence, RunState, State
+from waybill.contracts.receipt import Evidence, Finding, RunState, State
 from waybill.contracts.values import Files, Value
 
 # What a step is to its parent. The run itself is the root step, whose id is empty.
-Role = Literal["run", "step", "item", "check", "decision", "delegate", "compensation"]
+Role = Literal["run", "step", "item", "check", "decision", "approval", "budget", "delegate", "compensation"]
 # Where a step is on its way to a worker: in the ledger's backlog, in a mailbox, or with an owner.
 Lane = Literal["queued", "mailed", "owned"]
 
@@ -25,6 +25,16 @@ class Question(TypedDict):
 
     text: str
     options: list[str]
+    subject: str  # the hash of what is shown
+
+
+class Returned(TypedDict):
+    """Why a step was sent back."""
+
+    round: int
+    findings: list[Finding]
+    previous: Value
+    subject: str
 
 
 @dataclass(slots=True)
@@ -43,6 +53,10 @@ class Run:
     asking: int = 0  # steps that wait for a person
     delegated: int = 0
     compensations: int = 0
+    scheduled: str | None = None  # the tick
+    version: int = 1  # of its plan
+    forced: dict[str, int] = field(default_factory=dict)  # steps whose results from before a version may not be reused
+    waited: float = 0.0  # seconds that do not count against a timeout
     in_doubt: list[str] = field(default_factory=list)  # effects that have a compensation and no known outcome
 
     @property
@@ -66,6 +80,7 @@ class Step:
     question: Question | None = None
     computing: str | None = None  # what is being worked out for it, outside any transaction
     awaits: str | None = None  # the check, decision or compensation whose end it has yet to act on
+    line: str | None = None  # while queued: the hold that it waits for, if not its agent
     stopping: State | None = None  # how it ends once its children have
 
     inputs: dict[str, Value] = field(default_factory=dict)  # the run's
@@ -112,10 +127,49 @@ class Step:
     unverified_items: int = 0
     stopped: int = 0  # children told to stop so far
     compensated: int = 0
+    compensation_floor: int = 0  # those up to here belong to an earlier abort
+    to_redo: list[str] = field(default_factory=list)  # steps whose effects were undone
+    stopped_by: str | None = None  # the step whose stop condition ended the run
+    members: list[str] = field(default_factory=list)  # an item's steps
+    failed_items: int = 0
+
+    form: dict[str, Any] | None = None
+    use_defaults: bool = False
+    approved: str | None = None  # the hash of what a person allowed it to do
+    review: Returned | None = None
+    decisions: int = 0
+
+    keys: list[str] = field(default_factory=list)
+    holds: dict[str, float] = field(default_factory=dict)  # while mailed or owned
+    pauses: int = 0
+    budget: dict[str, float] = field(default_factory=dict)
+    peak: dict[str, float] = field(default_factory=dict)  # the most that one attempt under its budget has used
+    clock_started: float | None = None  # on the run's clock, which leaves out its waits
+    budget_question: str | None = None
+    allowance: dict[str, float] = field(default_factory=dict)  # reserved for its attempt
+    wants: dict[str, float] = field(default_factory=dict)  # the least that its next attempt needs
+    provisional: dict[str, dict[str, float]] = field(default_factory=dict)  # charged for unheard attempts, by epoch
+
+    generation: int = 1  # the plan version that made it
+    ran_in: int = 1  # the last plan version in which it, or a step of its, really ran
+    fresh_after: int = 0  # results from before this plan version may not be reused for it
+    renew: bool = False  # once superseded, it starts again
+    origin: str | None = None  # its fingerprint, if it has since changed hands
+    kept_evidence: list[Evidence] = field(default_factory=list)  # what came with a reused result
 
     @property
     def task_id(self) -> str:
         return f"{self.run_id}/{self.id}"
+
+    @property
+    def waits_in(self) -> str:
+        """The line that it stands in while queued."""
+        return self.line or self.agent or ""
+
+    @property
+    def waits_for_own_run(self) -> bool:
+        """For a budget, which only another of its run's steps or a person can free."""
+        return self.line is not None and self.line.partition(":")[0] not in ("agent", "key", "gate")
 
     def helper_id(self, number: int) -> str:
         return f"{self.id}:{number}"
@@ -131,7 +185,7 @@ class CallRecord:
     """A line of a run's journal."""
 
     run_id: str
-    key: str  # `effect:KEY`, `shared:KEY`, `undo:NUMBER`, `checkpoint:STEP/KEY` or `delegate:STEP/KEY`
+    key: str  # starts with `effect:`, `shared:`, `undo:`, `checkpoint:`, `delegate:` or `result:`
     state: Literal["intended", "unknown", "absent", "done", "undone"] = "done"
     step_id: str = ""
     epoch: int = 0
@@ -142,6 +196,7 @@ class CallRecord:
     compensation: dict[str, Any] | None = None
     children: list[str] = field(default_factory=list)
     undoes: str | None = None
+    result: dict[str, Any] | None = None  # what a superseded step had produced
 
     @property
     def shared(self) -> bool:

@@ -7,15 +7,17 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from waybill.contracts.errors import Problem
-from waybill.contracts.plan import Check, InputSpec, PlanStep
+from waybill.contracts.errors import Problem, nearest
+from waybill.contracts.plan import Check, FormField, InputSpec, PlanStep
 from waybill.contracts.team import COMMANDER, USER
 from waybill.contracts.values import FileName, Reference
 from waybill.core.lookup import Keys, describe
 from waybill.core.schemas import schema_fault
 from waybill.core.template_tags import OPENING
 
-_AGENT_OPTIONS = ("input", "files", "requires", "accept", "max_attempts", "retry_delay", "timeout", "repeatable")
+_AGENT_OPTIONS = ["input", "files", "requires", "accept", "max_attempts", "retry_delay", "timeout", "repeatable"]
+_AGENT_OPTIONS += ["max_rounds", "decider", "form", "wait_timeout", "fallback", "keys"]
+_FAN_OUT_OPTIONS = ("max_parallel", "tolerate", "item_budget")
 _WANTED = {"string": "text", "number": "a number", "boolean": "true or false", "file": "an uploaded file"}
 
 
@@ -38,6 +40,44 @@ def step_problems(spec: PlanStep, at: Keys) -> Iterator[Problem]:
                 yield Problem((*at, "files", name), f"{name!r} is not a relative path inside the step's folder")
     for index, check in enumerate(spec.accept):
         yield from _check_problems(check, spec, (*at, "accept", index))
+    for option in _FAN_OUT_OPTIONS:
+        if option in spec.model_fields_set and spec.for_each is None:
+            yield Problem((*at, option), f"{option!r} needs 'for_each'")
+    if spec.max_rounds > 1 and not spec.accept:
+        yield Problem((*at, "max_rounds"), "only a failed check sends a step back, and it has none; add 'accept'")
+    if spec.decider is not None and spec.on_failure not in (None, "ask_commander"):
+        yield Problem((*at, "decider"), f"nobody is asked under 'on_failure: {spec.on_failure}'")
+    if spec.decider is not None and spec.decider == spec.agent != USER:
+        yield Problem((*at, "decider"), f"{spec.agent!r} does this step, so another agent must decide about it")
+    yield from _person_problems(spec, at)
+
+
+def _person_problems(spec: PlanStep, at: Keys) -> Iterator[Problem]:
+    is_person = spec.agent in (USER, COMMANDER)
+    if spec.form and not is_person:
+        yield Problem((*at, "form"), "only 'agent: user' fills in a form")
+    for name, cause in form_faults(spec.form or {}, needs_defaults=spec.fallback == "defaults"):
+        yield Problem((*at, "form", name), cause)
+    if spec.fallback == "defaults" and not spec.form:
+        yield Problem((*at, "fallback"), "'defaults' needs a 'form'; silence never approves")
+    if spec.fallback == "skip" and is_person and not spec.form:
+        yield Problem((*at, "fallback"), "to skip an approval would let the later steps run; silence never approves")
+
+
+def form_faults(form: dict[str, FormField], *, needs_defaults: bool) -> Iterator[tuple[str, str]]:
+    for name, field in form.items():
+        if field.choices and field.type != "string":
+            yield name, "only a string has 'choices'"
+        elif "default" in field.model_fields_set and (misfit := field_misfit(field, field.default)):
+            yield name, f"its default does not fit: {misfit}"
+        elif "default" not in field.model_fields_set and needs_defaults:
+            yield name, "it needs a 'default', for when nobody answers"
+
+
+def field_misfit(field: FormField, value: Any) -> str | None:
+    if field.choices and isinstance(value, str) and value not in field.choices:
+        return f"{value!r} is not one of its choices{nearest(value, field.choices)}"
+    return input_misfit(field, value)
 
 
 def _check_problems(check: Check, spec: PlanStep, at: Keys) -> Iterator[Problem]:
@@ -61,7 +101,7 @@ def _check_problems(check: Check, spec: PlanStep, at: Keys) -> Iterator[Problem]
         yield Problem((*at, "agent"), f"{check.agent!r} does this step, so another agent must check it")
 
 
-def input_misfit(spec: InputSpec, value: Any) -> str | None:
+def input_misfit(spec: InputSpec | FormField, value: Any) -> str | None:
     """Why the value does not suit the input. `default: null` makes null a value of any type."""
     if spec.type == "json" or (value is None and "default" in spec.model_fields_set and spec.default is None):
         return None

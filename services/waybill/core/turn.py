@@ -11,10 +11,11 @@ from waybill.contracts.errors import StepError
 from waybill.contracts.receipt import Receipt, State
 from waybill.contracts.team import Team
 from waybill.contracts.values import Values
+from waybill.core.backlog import priority_of
 from waybill.core.graph import Graph
 from waybill.core.lifecycle import apply
 from waybill.core.slice import Slice
-from waybill.core.state import CallRecord, Run, Step
+from waybill.core.state import CallRecord, Lane, Run, Step
 
 
 class StoredReceipt(NamedTuple):
@@ -48,11 +49,14 @@ class Changes:
     steps: dict[str, Step] = field(default_factory=dict)
     calls: dict[tuple[str, str], CallRecord] = field(default_factory=dict)
     graphs: dict[str, Graph] = field(default_factory=dict)
+    paces: dict[str, float] = field(default_factory=dict)
 
 
 class Turn:
     def __init__(self, state: Slice, team: Team | None, now: float, name: str, lease_seconds: float) -> None:
         self.state = state
+        if state.paces is None:
+            state.held.clear()  # earlier turns' changes are in the rows that a load will read
         self.team = team  # None in a process that dispatches nothing
         self.now = now
         self.name = name  # unique; message ids start with it
@@ -60,11 +64,12 @@ class Turn:
         self.changes = Changes()
         self.spoils_cache = False
         self.mail: list[tuple[str, Order]] = []
+        self.notices: list[dict[str, Any]] = []  # for the team's webhook
         self.computations: list[Computation] = []
         self.results: dict[tuple[str, str], Any | StepError] = {}
         self.agenda: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
         self.to_advance: deque[Step] = deque()
-        self.to_dispatch: dict[str, None] = {}  # agents, in a fixed order
+        self.to_dispatch: dict[str, None] = {}  # lines, in a fixed order
         self.tickets: defaultdict[str, deque[Ticket]] = defaultdict(deque)
         self._at = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds")
 
@@ -93,13 +98,26 @@ class Turn:
         **changes: Any,
     ) -> None:
         """Add a receipt that moves the step `to` a state and sets the given fields."""
-        lane, agent = step.lane, step.agent
+        lane, line, holds = step.lane, step.waits_in, step.holds
         epoch = under or changes.get("epoch") or (step.epoch if lane == "owned" else None)
+        if holds and changes.get("lane", lane) not in ("mailed", "owned"):
+            changes |= {"holds": {}, "allowance": {}}
+        if step.line and changes.get("lane", lane) != "queued":
+            changes["line"] = None
         self.write(step.run_id, step.id, kind, None if to == step.state else to, by, epoch, changes, facts or {})
-        if step.closed or (facts and "usage" in facts):
+        if "closed" in changes or to == State.DONE or (facts and "usage" in facts):
             self.changes.steps.update((payer.task_id, payer) for payer in self.state.lineage(step))
-        if lane != step.lane and self.state.runs[step.run_id].driver == self.state.driver:
-            self._track(step, left_mailbox_of=agent if lane == "mailed" else None)
+        if holds is not step.holds:
+            self.state.hold(holds, -1)
+            self.state.hold(step.holds, +1)
+            self.to_dispatch.update(dict.fromkeys(name for name in holds if name not in step.holds))
+        if (lane, line) != (step.lane, step.waits_in) and self.state.runs[step.run_id].driver == self.state.driver:
+            self._track(step, lane, line)
+
+    def set_pace(self, name: str, ready_at: float) -> None:
+        if ready_at > self.state.ready_at(name):
+            assert self.state.paces is not None
+            self.state.paces[name] = self.changes.paces[name] = ready_at
 
     def write(
         self,
@@ -136,13 +154,14 @@ class Turn:
             self.changes.calls[run_id, record.key] = record
         return step
 
-    def _track(self, step: Step, left_mailbox_of: str | None) -> None:
+    def _track(self, step: Step, old_lane: Lane | None, old_line: str) -> None:
         backlogs = self.state.backlogs
-        if left_mailbox_of:
-            backlogs[left_mailbox_of].mailed -= 1
-            self.to_dispatch[left_mailbox_of] = None
-        if step.agent and step.lane == "queued":
-            backlogs[step.agent].push((step.rank, step.task_id))
-            self.to_dispatch[step.agent] = None
-        elif step.agent and step.lane == "mailed":
-            backlogs[step.agent].mailed += 1
+        if old_lane == "mailed":
+            backlogs[old_line].mailed[priority_of(step.rank)] -= 1
+        if old_lane in ("mailed", "queued"):
+            self.to_dispatch[old_line] = None
+        if step.lane == "queued":
+            backlogs[step.waits_in].push((step.rank, step.task_id))
+            self.to_dispatch[step.waits_in] = None
+        elif step.lane == "mailed":
+            backlogs[step.waits_in].mailed[priority_of(step.rank)] += 1

@@ -6,7 +6,7 @@ from pydantic import JsonValue
 from pydantic_core import from_json
 
 from waybill.contracts.errors import Invalid, Problem, StepError
-from waybill.contracts.plan import InputSpec, Plan
+from waybill.contracts.plan import FormField, InputSpec, Plan
 from waybill.contracts.team import BUILT_IN_AGENTS, COMMANDER, USER, Team
 from waybill.core.encoding import encode, shorten
 from waybill.core.graph import Graph
@@ -26,14 +26,12 @@ def check_team(graph: Graph, team: Team) -> None:
     problems = Problems()
     for node in graph.nodes.values():
         spec = node.spec
-        checkers = [((*node.path, "accept", index), check.agent) for index, check in enumerate(spec.accept)]
-        for at, agent in [(node.path, spec.agent), *checkers]:
+        checkers = [((*node.path, "accept", index, "agent"), check.agent) for index, check in enumerate(spec.accept)]
+        for at, agent in [((*node.path, "agent"), spec.agent), ((*node.path, "decider"), spec.decider), *checkers]:
             if agent is None or agent in capabilities:
                 continue
             reserved = f"the built-in agent {agent!r} is not available in this version"
-            problems.add(
-                (*at, "agent"), reserved if agent in BUILT_IN_AGENTS else problems.unknown("agent", agent, capabilities)
-            )
+            problems.add(at, reserved if agent in BUILT_IN_AGENTS else problems.unknown("agent", agent, capabilities))
         for index, capability in enumerate(spec.requires):
             if spec.agent in capabilities and capability not in (held := capabilities[spec.agent]):
                 problems.add(
@@ -62,7 +60,7 @@ def bind_inputs(plan: Plan, given: Mapping[str, JsonValue]) -> dict[str, JsonVal
     return bound
 
 
-def parse_input(name: str, spec: InputSpec, text: str) -> JsonValue:
+def parse_input(name: str, spec: InputSpec | FormField, text: str) -> JsonValue:
     """The value of `--input NAME=TEXT`. A file is not parsed but uploaded."""
     value: JsonValue = text
     if spec.type in _SPELLING:

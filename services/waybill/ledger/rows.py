@@ -27,6 +27,8 @@ STEPS = _upsert(
         "state": "text",
         "agent": "text",
         "lane": "text",
+        "line": "text",
+        "holds": "text",
         "rank": "bigint",
         "dispatch": "bigint",
         "owner": "text",
@@ -36,6 +38,7 @@ STEPS = _upsert(
     },
 )
 CALLS = _upsert("calls", {"run_id": "text", "key": "text"}, {"shared_key": "text", "stamp": "bigint", "body": "text"})
+PACES = _upsert("paces", {"name": "text"}, {"ready_at": "float8"})
 INBOX = Table("inbox", {"message_id": "text", "payload_hash": "text", "received_at": "float8"})
 OUTBOX = Table(
     "outbox", {"id": "text", "driver": "text", "created_at": "float8", "address": "text", "message": "bytea"}
@@ -73,5 +76,16 @@ def state_rows(changes: Changes, plans: Mapping[str, object]) -> dict[Table, lis
 
 def _step_row(task: str, step: Step) -> Row:
     owner = step.owner if step.lane == "owned" else None
-    place = (step.agent, step.lane, step.rank, step.dispatch, owner, step.timeout_seconds, step.wake_at)
+    holds = to_json(step.holds).decode() if step.holds else None
+    place = (
+        step.agent,
+        step.lane,
+        step.waits_in,
+        holds,
+        step.rank,
+        step.dispatch,
+        owner,
+        step.timeout_seconds,
+        step.wake_at,
+    )
     return (task, step.run_id, str(step.state), *place, _body(STEP, step))

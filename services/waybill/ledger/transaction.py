@@ -4,6 +4,8 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
+from pydantic_core import from_json
+
 from waybill.contracts.plan import Plan
 from waybill.core.backlog import BACKLOG_PAGE
 from waybill.core.graph import compile_plan
@@ -60,6 +62,8 @@ class Transaction:
                 await self._load_call(state, need)
             elif need.kind == "backlog":
                 await self._load_backlog(state, need.key)
+            elif need.kind == "holds":
+                await self._load_holds(state)
             elif need.kind == "active":
                 found = await self.session.fetch(
                     "SELECT task_id FROM steps WHERE project = $1 AND task_id >= $2 AND task_id < $3 "
@@ -102,21 +106,29 @@ class Transaction:
         self.bytes_moved += len(found[0][0]) if found else 100
         state.calls.setdefault((need.run_id, need.key), rows.CALL.validate_json(found[0][0]) if found else None)
 
-    async def _load_backlog(self, state: Slice, agent: str) -> None:
-        backlog, arguments = state.backlogs[agent], (self.project, state.driver, agent)
-        where = f"FROM steps WHERE project = $1 AND {DRIVEN} AND agent = $3"
-        mailed = 0
+    async def _load_backlog(self, state: Slice, line: str) -> None:
+        backlog, arguments = state.backlogs[line], (self.project, state.driver, line)
+        where = f"FROM steps WHERE project = $1 AND {DRIVEN} AND line = $3"
+        mailed: Sequence[Row] = []
         if not backlog.loaded:
-            ((mailed,),) = await self.session.fetch(f"SELECT count(*) {where} AND lane = 'mailed'", *arguments)
+            mailed = await self.session.fetch(f"SELECT rank {where} AND lane = 'mailed'", *arguments)
         query = f"SELECT rank, task_id {where} AND lane = 'queued' AND rank > $4 ORDER BY rank LIMIT {BACKLOG_PAGE}"
         page = await self.session.fetch(query, *arguments, backlog.known_to or 0)
-        backlog.add_page([(rank, task) for rank, task in page], mailed)
+        backlog.add_page([(rank, task) for rank, task in page], [rank for (rank,) in mailed])
+
+    async def _load_holds(self, state: Slice) -> None:
+        query = "SELECT holds FROM steps WHERE project = $1 AND holds IS NOT NULL"
+        for (holds,) in await self.session.fetch(query, self.project):
+            state.hold(from_json(holds), +1)
+        paces = await self.session.fetch("SELECT name, ready_at FROM paces WHERE project = $1", self.project)
+        state.paces = {row[0]: row[1] for row in paces}
 
     async def write(self, turn_name: str, counter: int, changes: Changes, others: dict[Table, list[Row]]) -> None:
         written = rows.state_rows(changes, {plan_hash: graph.data for plan_hash, graph in changes.graphs.items()})
         self.bytes_moved += sum(len(row[-1]) for some in written.values() for row in some)
         receipts: list[Row] = [(each.run_id, each.seq, each.hash, each.body.decode()) for each in changes.receipts]
-        await self.session.write(self.project, {rows.RECEIPTS: receipts} | written | others)
+        paces: list[Row] = list(changes.paces.items())
+        await self.session.write(self.project, {rows.RECEIPTS: receipts, rows.PACES: paces} | written | others)
         if receipts:
             await self.mark(turn_name, counter)
 

@@ -46,14 +46,14 @@ class Upkeep:
             )
         return Survey(head, [Claim(*row) for row in claims], [(at, task) for at, task in timers])
 
-    async def backlogged_agents(self) -> list[str]:
-        """One index look-up for each agent, however long its backlog."""
-        query = "SELECT agent FROM steps WHERE project = $1 AND lane = 'queued' AND agent > $2 ORDER BY agent LIMIT 1"
-        agents: list[str] = []
+    async def backlogged_lines(self) -> list[str]:
+        """One index look-up for each line, however long it is."""
+        query = "SELECT line FROM steps WHERE project = $1 AND lane = 'queued' AND line > $2 ORDER BY line LIMIT 1"
+        lines: list[str] = []
         async with self._database.reading() as session:
-            while found := await session.fetch(query, self._project, agents[-1] if agents else ""):
-                agents.append(found[0][0])
-        return agents
+            while found := await session.fetch(query, self._project, lines[-1] if lines else ""):
+                lines.append(found[0][0])
+        return lines
 
     async def unsent(self, driver: str, before: float) -> list[Parcel]:
         query = (

@@ -44,7 +44,7 @@ class EmbeddedClient(LocalClient):
             await backend.orchestrator.command(Adopt(run.id, driver, run.driver, team_file.name))
             backend.drivers.forget(run.driver)
             # What is queued or overdue is seen to now, before a wait can take the run for blocked.
-            await backend.desk.commit([Backlogged(agent) for agent in await backend.ledger.upkeep.backlogged_agents()])
+            await backend.desk.commit([Backlogged(line) for line in await backend.ledger.upkeep.backlogged_lines()])
             await backend.desk.sweep(channels=2)
 
     async def adopt_all(self) -> None:

@@ -33,7 +33,7 @@ class Desk:
     def __init__(self, writer: Writer, watch: Watch, broker: Broker, artifacts: ArtifactFolder, tasks: Tasks) -> None:
         self.ledger = writer.ledger
         self.watch = watch
-        self.relay = Relay(writer.ledger, broker, tasks)
+        self.relay = Relay(writer, broker, tasks)
         self._writer = writer
         self._sweep = Sweep(writer, watch, broker.depth)
         self._artifacts = artifacts

@@ -4,14 +4,15 @@ import asyncio
 
 from waybill.broker.base import Broker
 from waybill.contracts.errors import Unavailable
-from waybill.ledger import Ledger
 from waybill.ledger.transaction import Parcel
+from waybill.orchestrator.webhook import WEBHOOK, notify
+from waybill.orchestrator.writer import Writer
 from waybill.tasks import Tasks
 
 
 class Relay:
-    def __init__(self, ledger: Ledger, broker: Broker, tasks: Tasks) -> None:
-        self._ledger = ledger
+    def __init__(self, writer: Writer, broker: Broker, tasks: Tasks) -> None:
+        self._writer = writer
         self._broker = broker
         self._tasks = tasks
         self._sending: dict[str, asyncio.Task[None]] = {}
@@ -24,7 +25,10 @@ class Relay:
 
     async def _publish(self, parcel: Parcel, in_outbox: bool) -> None:
         try:
-            await self._broker.publish(parcel.address, parcel.message)
+            if parcel.address != WEBHOOK:
+                await self._broker.publish(parcel.address, parcel.message)
+            elif url := (self._writer.team or (await self._writer.ledger.teams.current())[1]).policy.notify:
+                await notify(url, parcel.id, parcel.message)
             if in_outbox:
                 self._confirmed.add(parcel.id)
         except Unavailable:
@@ -34,7 +38,7 @@ class Relay:
 
     async def clear_confirmed(self) -> None:
         if confirmed := list(self._confirmed):
-            await self._ledger.upkeep.forget_sent(confirmed)
+            await self._writer.ledger.upkeep.forget_sent(confirmed)
             self._confirmed.difference_update(confirmed)
 
     async def finish(self) -> None:

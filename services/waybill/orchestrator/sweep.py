@@ -35,7 +35,7 @@ class Sweep:
         events = watch.sweep(clock, survey.claims, channels)
         events += [Due(task) for at, task in survey.timers if at <= now]
         if self._writer.missed_turns or survey.head.last_turn != self._writer.last_turn:
-            events += [Backlogged(agent) for agent in await ledger.upkeep.backlogged_agents()]
+            events += [Backlogged(line) for line in await ledger.upkeep.backlogged_lines()]
             self._writer.missed_turns = False
         if earlier is None or earlier.head.team_version != survey.head.team_version:
             events += [Overdue(claim.task_id, claim.dispatch, "team_changed") for claim in survey.claims]

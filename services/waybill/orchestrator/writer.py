@@ -7,6 +7,8 @@ from hashlib import blake2b
 from itertools import count
 from typing import NamedTuple
 
+from pydantic_core import to_json
+
 from waybill.contracts.envelope import Order, Report, Request, Settled
 from waybill.contracts.errors import Refused
 from waybill.contracts.team import Team
@@ -22,6 +24,7 @@ from waybill.ledger.dead_letters import DEAD_LETTERS, DeadLetter
 from waybill.ledger.rows import INBOX, OUTBOX
 from waybill.ledger.teams import read_team
 from waybill.ledger.transaction import Parcel, Transaction
+from waybill.orchestrator.webhook import WEBHOOK
 
 MAX_CACHE_BYTES = 24 * 1024**2
 MAX_CACHED_PLANS = 64
@@ -58,7 +61,7 @@ class Writer:
         self.missed_turns = False  # others have committed since a sweep last looked at the backlogs
         self._name = name
         self._lease_seconds = lease_seconds
-        self._team = team
+        self.team = team
         self._team_version = None if team is not None or driver is None else -1
         self._turns = count(1)
         self._state = Slice(ledger.project, driver)
@@ -68,7 +71,7 @@ class Writer:
         last_turn, self.last_turn = self.last_turn, None  # whatever goes wrong, the cache is dropped
         async with self.ledger.transaction() as locked:
             await self._refresh(locked, last_turn)
-            turn = Turn(self._state, self._team, now, f"{self._name}.{next(self._turns)}", self._lease_seconds)
+            turn = Turn(self._state, self.team, now, f"{self._name}.{next(self._turns)}", self._lease_seconds)
             events, arrivals, letters, clashes = await self._admit(locked, items, now)
 
             refused: dict[int, Refused] = {}
@@ -82,6 +85,7 @@ class Writer:
                     letters.append(dead_letter(item, str(refusal), now))
 
             parcels = _pack(turn.name, turn.mail)
+            parcels += [Parcel(f"{turn.name}.n{at}", WEBHOOK, to_json(each)) for at, each in enumerate(turn.notices)]
             in_outbox = bool(turn.changes.receipts)
             outbox: list[Row] = [(each.id, self.driver or "", now, each.address, each.message) for each in parcels]
             others = {
@@ -102,7 +106,7 @@ class Writer:
             self._state = Slice(self.ledger.project, self.driver, head.counter, graphs=graphs)
             self._cache_bytes = 0
         if self._team_version not in (None, head.team_version):
-            self._team_version, self._team = await read_team(locked.session, self.ledger.project)
+            self._team_version, self.team = await read_team(locked.session, self.ledger.project)
 
     async def _admit(
         self, locked: Transaction, items: Sequence[Item], now: float

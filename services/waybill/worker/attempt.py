@@ -32,6 +32,11 @@ class Attempt:
     deadline: float | None = None
     planned_at: float | None = None  # its earliest entry in the protocol's agenda
     usage: dict[str, float] = field(default_factory=dict)
+    allowance: dict[str, float] = field(default_factory=dict)
+    extension: str | None = None  # its last call for a larger allowance
+    is_overdrawn: bool = False
+    timeout_seconds: float = 0.0
+    awake_at_start: float = 0.0
     progress: str | None = None
 
     @property

@@ -30,10 +30,8 @@ class AttemptJob:
             del self._answers[message_id]
 
     def add_usage(self, *, calls: float = 0, tokens: float = 0, cost_usd: float = 0) -> None:
-        usage = self._attempt.usage
-        for unit, amount in (("calls", calls), ("tokens", tokens), ("cost_usd", cost_usd)):
-            if amount > 0:
-                usage[unit] = min(usage.get(unit, 0) + amount, 1e14)
+        usage = {"calls": calls, "tokens": tokens, "cost_usd": cost_usd}
+        self._protocol.spend(self._attempt, {unit: amount for unit, amount in usage.items() if amount > 0})
 
     def set_progress(self, text: str) -> None:
         self._attempt.progress = shorten(text, MAX_PROGRESS_CHARS)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from waybill.agents.base import HandedOff, Outcome, Succeeded, Unsuccessful
 from waybill.contracts import envelope as kinds
-from waybill.contracts.calls import Call, CallAnswer
+from waybill.contracts.calls import Call, CallAnswer, Reserve
 from waybill.contracts.envelope import SCHEMA_VERSION, CallResult, FailureReason, Grant, Order, Request, Revoke
 from waybill.contracts.heartbeat import Heartbeat, Held
 from waybill.contracts.wire import seal
@@ -20,6 +20,7 @@ TICKET_SECONDS = 1.0
 ANNOUNCE_SECONDS = 0.05
 # The host ticks far more often than this, so a longer gap means that the machine slept.
 MAX_GAP_SECONDS = 0.5
+MAX_USAGE = 1e14
 
 
 class Host(Protocol):
@@ -68,7 +69,7 @@ class WorkerProtocol:
         elif (asked := attempt.unanswered.pop(order.causation_id or "", None)) is None:
             return  # so a repeated grant starts nothing
         elif isinstance(order, Grant):
-            self._start(attempt, order.owner_epoch)
+            self._start(attempt, order.owner_epoch, order.timeout_seconds)
         elif isinstance(order, CallResult):
             self._on_result(attempt, order, asked)
         else:
@@ -92,17 +93,19 @@ class WorkerProtocol:
             offered_by.has_slot = False
             attempt = self.attempts[request.dispatch] = Attempt(request, offered_by.slot_taken_at)
             attempt.accepted_at = self._host.time_of_day()
-            self._start(attempt, request.owner_epoch)
+            self._start(attempt, request.owner_epoch, request.body.timeout_seconds)
         else:
             self.roster.used[agent] += 1
             attempt = self.attempts[request.dispatch] = Attempt(request, now)
             self._ask(attempt, kinds.Accept, "step.accept", input_hash=request.input_hash)
 
-    def _start(self, attempt: Attempt, epoch: int) -> None:
+    def _start(self, attempt: Attempt, epoch: int, timeout_seconds: float) -> None:
         now = self._now()
         attempt.phase, attempt.epoch, attempt.started_at = "running", epoch, self._host.time_of_day()
         attempt.repeat_at, attempt.repeats = None, 0
-        attempt.announce_at, attempt.deadline = now + ANNOUNCE_SECONDS, now + attempt.request.body.timeout_seconds
+        attempt.announce_at, attempt.deadline = now + ANNOUNCE_SECONDS, now + timeout_seconds
+        attempt.timeout_seconds, attempt.awake_at_start = timeout_seconds, now
+        attempt.allowance = attempt.request.body.allowance or {}
         if self._interrupted:
             self.finish(attempt, Unsuccessful("stopped", "its worker was shutting down"))
         else:
@@ -128,11 +131,25 @@ class WorkerProtocol:
         body = kinds.CallBody(number=attempt.calls, call=call, **self._progress(attempt))
         return self._ask(attempt, kinds.CallRequest, "call.request", body=body, owner_epoch=attempt.epoch)
 
+    def spend(self, attempt: Attempt, usage: dict[str, float]) -> None:
+        """What is spent cannot be refused, so an attempt may still finish. It is stopped if it spends again."""
+        for unit, amount in usage.items():
+            attempt.usage[unit] = min(attempt.usage.get(unit, 0) + amount, MAX_USAGE)
+        over = [
+            unit for unit, limit in attempt.allowance.items() if unit in usage and attempt.usage[unit] > limit + 1e-9
+        ]
+        if over and attempt.is_overdrawn:
+            self._stop(attempt, "exhausted", f"it spent past its budget of {', '.join(over)}")
+        elif over and attempt.phase == "running" and attempt.extension not in attempt.unanswered:
+            attempt.extension = self.call(attempt, Reserve())
+
     def _on_result(self, attempt: Attempt, result: CallResult, asked: Unanswered) -> None:
         if attempt.repeats and attempt.deadline is not None:  # there was an outage
             attempt.deadline += self._now() - asked.asked_at
         if not attempt.unanswered:
             attempt.repeat_at, attempt.repeats = None, 0
+        attempt.allowance = result.body.allowance or attempt.allowance
+        attempt.is_overdrawn |= result.causation_id == attempt.extension and result.body.outcome == "refused"
         self._time_out_if_due(attempt)
         self._plan(attempt)
         if attempt.stop_reason is None:
@@ -146,7 +163,8 @@ class WorkerProtocol:
         ticket = is_quick and not attempt.revoked and not self.roster.closed and self.roster.free(attempt.agent) >= 0
         attempt.phase, attempt.announce_at, attempt.repeat_at, attempt.repeats = "reporting", None, None, 0
         attempt.unanswered.clear()
-        ending = {"usage": attempt.usage, "ticket": ticket, **self._progress(attempt)}
+        slept = self._host.time_of_day() - attempt.started_at - (self._awake - attempt.awake_at_start)
+        ending = {"ticket": ticket, "slept_seconds": slept if slept > 1 else None, **self._progress(attempt)}
         kind: type[kinds.FromOwner]
         body: kinds.Ending
         if isinstance(outcome, Succeeded):
@@ -157,7 +175,9 @@ class WorkerProtocol:
             body = kinds.HandoffBody(agent=outcome.agent, input=outcome.input, **ending)
         else:
             kind, name = kinds.Failed, "step.failed"
-            body = kinds.FailedBody(reason=outcome.reason, error=outcome.error, **ending)
+            body = kinds.FailedBody(
+                reason=outcome.reason, error=outcome.error, retry_after_seconds=outcome.retry_after_seconds, **ending
+            )
         message_id = self._ask(attempt, kind, name, body=body, owner_epoch=attempt.epoch)
         if ticket:
             self._tickets[message_id] = attempt
@@ -208,7 +228,7 @@ class WorkerProtocol:
 
     def _time_out_if_due(self, attempt: Attempt) -> None:
         if attempt.deadline is not None and attempt.deadline <= self._now():
-            self._stop(attempt, "timeout", f"timed out after {attempt.request.body.timeout_seconds:g} s")
+            self._stop(attempt, "timeout", f"timed out after {attempt.timeout_seconds:.4g} s")
 
     def _announce(self, attempt: Attempt) -> None:
         attempt.announce_at = None
@@ -216,7 +236,7 @@ class WorkerProtocol:
         self._send(attempt.request, kinds.Started, "step.started", body=body, owner_epoch=attempt.epoch)
 
     def _progress(self, attempt: Attempt) -> dict[str, Any]:
-        return {"started_at": attempt.started_at, "accepted_at": attempt.accepted_at}
+        return {"started_at": attempt.started_at, "accepted_at": attempt.accepted_at, "usage": attempt.usage}
 
     def _ask(self, attempt: Attempt, kind: type[kinds.FromWorker], name: str, **fields: Any) -> str:
         """Send it now and, with the same id and payload, until it is answered."""

@@ -53,6 +53,8 @@ CREATE TABLE steps (
     state text NOT NULL,
     agent text COLLATE "C",
     lane text COLLATE "C",     -- queued (the backlog), mailed or owned
+    line text COLLATE "C",     -- its agent, or the hold that it waits for
+    holds text,                -- what it holds while mailed or owned, as JSON
     rank bigint NOT NULL,
     dispatch bigint NOT NULL,
     owner text,
@@ -61,7 +63,8 @@ CREATE TABLE steps (
     body text NOT NULL,
     PRIMARY KEY (project, task_id)
 );
-CREATE INDEX steps_by_lane ON steps (project, lane, agent, rank) WHERE lane IS NOT NULL;
+CREATE INDEX steps_by_lane ON steps (project, lane, line, rank) WHERE lane IS NOT NULL;
+CREATE INDEX steps_holding ON steps (project) WHERE holds IS NOT NULL;
 CREATE INDEX steps_by_timer ON steps (project, wake_at) WHERE wake_at IS NOT NULL;
 
 -- The journal of effects, checkpoints and delegations.
@@ -75,6 +78,14 @@ CREATE TABLE calls (
     PRIMARY KEY (project, run_id, key)
 );
 CREATE INDEX calls_shared ON calls (project, shared_key, stamp) WHERE shared_key IS NOT NULL;
+
+-- When each rate or pause next lets an attempt start.
+CREATE TABLE paces (
+    project text COLLATE "C",
+    name text COLLATE "C",
+    ready_at double precision NOT NULL,
+    PRIMARY KEY (project, name)
+);
 
 CREATE TABLE inbox (
     project text COLLATE "C",

@@ -51,6 +51,8 @@ CREATE TABLE steps (
     state text NOT NULL,
     agent text,
     lane text,
+    line text,
+    holds text,
     rank integer NOT NULL,
     dispatch integer NOT NULL,
     owner text,
@@ -59,7 +61,8 @@ CREATE TABLE steps (
     body text NOT NULL,
     PRIMARY KEY (project, task_id)
 );
-CREATE INDEX steps_by_lane ON steps (project, lane, agent, rank) WHERE lane IS NOT NULL;
+CREATE INDEX steps_by_lane ON steps (project, lane, line, rank) WHERE lane IS NOT NULL;
+CREATE INDEX steps_holding ON steps (project) WHERE holds IS NOT NULL;
 CREATE INDEX steps_by_timer ON steps (project, wake_at) WHERE wake_at IS NOT NULL;
 
 CREATE TABLE calls (
@@ -72,6 +75,13 @@ CREATE TABLE calls (
     PRIMARY KEY (project, run_id, key)
 );
 CREATE INDEX calls_shared ON calls (project, shared_key, stamp) WHERE shared_key IS NOT NULL;
+
+CREATE TABLE paces (
+    project text,
+    name text,
+    ready_at real NOT NULL,
+    PRIMARY KEY (project, name)
+);
 
 CREATE TABLE inbox (
     project text,

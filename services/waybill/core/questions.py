@@ -1,0 +1,50 @@
+"""A person has no worker and no mailbox: a request stands in the ledger until it is answered or times out."""
+
+from typing import Any, cast
+
+from waybill.contracts.limits import MAX_INLINE_BYTES
+from waybill.contracts.receipt import State
+from waybill.contracts.team import Team
+from waybill.contracts.values import Inline, Value, digest, value_hash
+from waybill.core import policy
+from waybill.core.encoding import encode, shorten
+from waybill.core.scope import NULL
+from waybill.core.state import Question, Step
+from waybill.core.turn import Turn
+
+MAX_NOTICE_CHARS = 2_000
+# These are made by the runtime, and their input holds their text and options.
+OWN_ROLES = ("decision", "approval", "budget")
+
+
+def shown(step: Step) -> dict[str, Any]:
+    """The input of a step of one of those roles."""
+    return cast(dict[str, Any], cast(Inline, step.input)["data"])
+
+
+def shown_text(value: Value | None) -> str:
+    if value is not None and "data" not in value:
+        return f"({value['size']} bytes, as artifact {value['sha256']})"
+    data = value["data"] if value else None  # type: ignore[typeddict-item]
+    return shorten(data if isinstance(data, str) else encode(data).decode(), MAX_INLINE_BYTES)
+
+
+def ask(turn: Turn, team: Team, step: Step) -> None:
+    question, deadline = _question(step), turn.now + policy.timeout_seconds(turn.state, step)
+    turn.record(step, "requested", State.REQUESTED, lane=None)
+    turn.record(step, "asked", State.BLOCKED, question=question, reason="waits for a person", wake_at=deadline)
+    if team.policy.notify:
+        text = f"Run {step.run_id} waits at {step.id}: {shorten(question['text'], MAX_NOTICE_CHARS)}"
+        about = {"project": turn.state.project, "run_id": step.run_id, "step_id": step.id, "deadline": deadline}
+        turn.notices.append({**about, "question": question | {"text": text}, "form": step.form})
+
+
+def _question(step: Step) -> Question:
+    given = step.input or NULL
+    subject = digest([value_hash(given), step.input_files, step.form])
+    if step.role in OWN_ROLES:
+        own = shown(step)
+        return Question(text=own["text"], options=own["options"], subject=own.get("subject", subject))
+    text = ("Fill in the form." if step.form else "Approve?") if given == NULL else shown_text(given)
+    lead = f"Does the output of {step.parent} pass? " if step.role == "check" else ""
+    return Question(text=lead + text, options=[] if step.form else ["approve", "deny"], subject=subject)

@@ -1,0 +1,32 @@
+"""A failed check sends the step back with its findings, for as long as that may help."""
+
+from waybill.contracts.receipt import Finding
+from waybill.core import failure
+from waybill.core.lifecycle import PEOPLE, subject
+from waybill.core.scope import NULL
+from waybill.core.state import Returned, Step
+from waybill.core.turn import Turn
+
+
+def on_failed_check(turn: Turn, step: Step) -> None:
+    verdict, most = step.evidence[-1], turn.state.node(step).spec.max_rounds
+    problems = "; ".join(finding["problem"] for finding in verdict["findings"]) or "it gave no reason"
+    error = f"check failed ({verdict['check']}): {problems}"
+    rounds = step.review["round"] if step.review else 1
+    if step.review and step.review["subject"] == verdict["subject"]:
+        error += f" (round {rounds} changed nothing)"
+    elif rounds < most:
+        failure.requeue(turn, step, "sent_back", review=next_round(step, []), evidence=[], output=None, charged=0)
+        return
+    elif most > 1:
+        error += f" (round {rounds} of {most})"
+    failure.fail(turn, step, error, decided=verdict["by"] in PEOPLE and most == 1)
+
+
+def next_round(step: Step, advice: list[Finding]) -> Returned:
+    return Returned(
+        round=step.review["round"] + 1 if step.review else 2,
+        findings=[*advice, *(finding for item in reversed(step.evidence) for finding in item["findings"])],
+        previous=step.output or NULL,
+        subject=subject(step),
+    )
