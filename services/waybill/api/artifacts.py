@@ -5,7 +5,7 @@ import hashlib
 import re
 import tempfile
 from collections.abc import Iterator
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
@@ -18,7 +18,7 @@ from waybill.operations.local import open_artifact
 from waybill.operations.table import ARTIFACTS_PATH
 
 CHUNK_BYTES = 1024**2
-_BYTES = {"content": {"application/octet-stream": {}}}
+_BYTES: dict[str, Any] = {"content": {"application/octet-stream": {}}}
 
 
 def artifact_routes(backend: Backend) -> APIRouter:

@@ -54,7 +54,7 @@ def read_inputs(plan: PlanFile, pairs: list[str]) -> dict[str, Any]:
     for name, spec in specs.items():
         if name not in given and spec.type == "file" and isinstance(spec.default, str):
             given[name] = _file(name, plan.path.parent, spec.default)
-    files = {
+    files: dict[str, Any] = {
         name: {"name": it.name, "sha256": "0" * 64, "size": 0} for name, it in given.items() if isinstance(it, Path)
     }
     bind_inputs(plan.graph.plan, given | files)

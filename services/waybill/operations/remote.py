@@ -11,8 +11,9 @@ from typing import BinaryIO
 import httpx
 from pydantic import ValidationError
 
-from waybill.contracts.errors import NotFound, Refused, Unavailable
+from waybill.contracts.errors import NotFound, Refused, StepError, Unavailable
 from waybill.contracts.limits import MAX_REQUEST_BYTES
+from waybill.core.encoding import encode
 from waybill.operations.client import Client
 from waybill.operations.statuses import error_of
 from waybill.operations.table import ARTIFACTS_PATH, In, Operation, Out
@@ -28,7 +29,10 @@ class RemoteClient(Client):
         self._where = str(http.base_url.copy_with(username=None, password=None)).rstrip("/")
 
     async def call(self, operation: Operation[In, Out], request: In) -> Out:
-        body = request.model_dump_json().encode()
+        try:
+            body = encode(request.model_dump())  # pydantic would write NaN as null
+        except StepError as error:
+            raise Refused(str(error)) from None
         if len(body) > MAX_REQUEST_BYTES:
             raise Refused(f"the request has {len(body)} bytes; the limit is {MAX_REQUEST_BYTES}. Use a file input")
         seconds = getattr(request, "seconds", SLOW_ANSWER_SECONDS) + LONG_POLL_SLACK_SECONDS

@@ -1,0 +1,20 @@
+import pytest
+
+from tests.cli.support import project_in
+
+
+@pytest.fixture
+def project(tmp_path_factory):
+    with project_in(tmp_path_factory) as project:
+        yield project
+
+
+@pytest.fixture
+def servers(database_url, broker_url, redis_url):
+    """An orchestrator's variables."""
+    return {"WAYBILL_DATABASE_URL": database_url, "WAYBILL_BROKER_URL": broker_url, "WAYBILL_REDIS_URL": redis_url}
+
+
+@pytest.fixture
+def for_workers(servers):
+    return {name: url for name, url in servers.items() if name != "WAYBILL_DATABASE_URL"}
