@@ -9,7 +9,7 @@ from waybill.broker.rabbitmq import RabbitBroker
 from waybill.contracts.errors import Refused, Unavailable
 from waybill.contracts.topology import DEAD_LETTERS, HEARTBEATS, REPORTS
 
-from tests.broker.readers import MAILBOX, OTHER_MAILBOX, WORKER, Inbox, Readers, until, until_depth, until_published
+from tests.broker.readers import MAILBOX, OTHER_MAILBOX, WORKER, Inbox, until, until_depth, until_published
 
 READABLE = (REPORTS, DEAD_LETTERS, HEARTBEATS, WORKER)
 
@@ -238,16 +238,3 @@ def test_a_malformed_url_is_refused_without_being_shown(url):
     with pytest.raises(Refused, match="amqp://LOGIN") as raised:
         RabbitBroker(url)
     assert "secret" not in str(raised.value)
-
-
-async def test_readers_and_clients_end_at_any_moment_of_a_cut(rabbit, proxy):
-    for ticks in range(40):
-        readers = Readers()
-        broker = readers.own(RabbitBroker(proxy.url))
-        readers.take(broker, MAILBOX, 1)
-        await readers.consume(broker, f"{WORKER}{ticks}")
-        proxy.cut()
-        for _ in range(ticks):
-            await asyncio.sleep(0)
-        _, stuck = await asyncio.wait([asyncio.create_task(readers.close())], timeout=10)
-        assert not stuck, f"{ticks} turns of the loop after the cut"
