@@ -1,8 +1,9 @@
 import asyncio
 
-from tests.broker.readers import MAILBOX, Readers
 from waybill.broker.rabbitmq import RabbitBroker
 from waybill.contracts.topology import REPORTS
+
+from tests.broker.readers import MAILBOX, Readers
 
 
 async def test_readers_and_clients_end_at_any_moment_of_a_cut(rabbit, proxy, logs):
