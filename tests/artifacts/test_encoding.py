@@ -52,7 +52,6 @@ def test_what_json_cannot_hold_fails_the_step(data):
         encode(data)
 
 
-@pytest.mark.xfail(reason="pydantic writes a model's NaN as null before `encode` sees it", strict=False)
 def test_nan_in_a_model_fails_the_step():
     with pytest.raises(StepError):
         encode(Model(score=float("nan")))

@@ -66,13 +66,7 @@ def test_a_value_is_inline_up_to_the_limit(folder):
     assert folder.keep(fits + "x")["size"] == MAX_INLINE_BYTES + 1
 
 
-SPELT_TWO_WAYS = pytest.mark.xfail(reason="json and pydantic spell small floats differently", strict=False)
-SMALL_FLOATS = [pytest.param(number, marks=SPELT_TWO_WAYS) for number in (1e-5, 1e-7)]
-
-
-@pytest.mark.parametrize(
-    "data", [None, "é\0\x7f\u2028😀", 2**70, 0.1, *SMALL_FLOATS, 1e16, 1e22, {"b": [1.0], "a": {}}]
-)
+@pytest.mark.parametrize("data", [None, "é\0\x7f\u2028😀", 2**70, 0.1, 1e-5, 1e-7, 1e16, 1e22, {"b": [1.0], "a": {}}])
 def test_a_value_and_its_hash_are_the_same_inline_and_by_reference(folder, data):
     inline, reference = folder.keep(data), folder.keep(data, by_reference=True)
     assert folder.load(inline) == folder.load(reference) == data

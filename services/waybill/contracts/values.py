@@ -4,8 +4,9 @@ from hashlib import sha256
 from typing import Annotated, Any, Protocol
 
 from pydantic import AfterValidator, Field, SerializeAsAny
-from pydantic_core import to_json
 from typing_extensions import TypedDict
+
+from waybill.contracts.compact import compact
 
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
@@ -46,7 +47,7 @@ class Values(Protocol):
 
 
 def digest(data: Any) -> str:
-    return sha256(to_json(data)).hexdigest()
+    return sha256(compact(data).encode()).hexdigest()
 
 
 def value_hash(value: Value) -> str:

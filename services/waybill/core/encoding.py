@@ -1,10 +1,10 @@
 """The one way that data becomes a stored value, and that text is bounded."""
 
-import json
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
+from waybill.contracts.compact import compact
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_VALUE_BYTES, MAX_VALUE_DEPTH
 
@@ -27,7 +27,7 @@ def shorten(text: str, limit: int) -> str:
 def encode(data: Any) -> bytes:
     """Compact JSON that every part of Waybill can read back."""
     try:
-        text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_jsonable)
+        text = compact(data)
     except (TypeError, ValueError, RecursionError) as error:
         raise StepError(f"the value cannot be stored as JSON: {error}") from None
     encoded = (text if text.isascii() else clean(text)).encode()
@@ -40,8 +40,3 @@ def encode(data: Any) -> bytes:
         except ValueError:
             raise StepError(f"the value is nested more than {MAX_VALUE_DEPTH} deep") from None
     return encoded
-
-
-def _jsonable(thing: Any) -> Any:
-    """Models, dataclasses, dates, paths and sets, as pydantic writes them."""
-    return from_json(to_json(thing))

@@ -98,6 +98,7 @@ class Orchestrator:
         intake.spawn(_repeat(self._prune, PRUNE_EVERY_SECONDS))
         if self._team is None:
             intake.spawn(_repeat(self.declare_mailboxes, 1.0))
+            intake.spawn(_repeat(self.broker.declare, lease))  # a reader cannot see that its exchange was deleted
         try:
             yield
         finally:
