@@ -34,7 +34,7 @@ class Reference(TypedDict):
 
 
 # Written as a plain dict: envelopes leave out their empty fields, and a null `data` is not one of those.
-Value = SerializeAsAny[Inline | Reference]
+Value = Annotated[Inline | Reference, SerializeAsAny()]
 Files = dict[FileName, Reference]
 
 
