@@ -28,7 +28,7 @@ class Orchestrator(Process):
         super().__init__(world, network, name)
         self.driver = driver
         self.team = team
-        self.writer = self.new_writer()
+        self.writer = self.new_writer(name)
         self.fails_at = None  # where its next commit goes wrong
         self.batch_seconds = 0.001
         watch = Watch(world.lease_seconds)
@@ -42,13 +42,13 @@ class Orchestrator(Process):
             self.later(0, self._do_chores)
             self.later(0, network.flow)
 
-    def new_writer(self):
+    def new_writer(self, name):
         ledger, lease = Ledger(self.world.database, PROJECT), self.world.lease_seconds
-        return Writer(ledger, name=self.name, lease_seconds=lease, driver=self.driver, team=self.team)
+        return Writer(ledger, name=name, lease_seconds=lease, driver=self.driver, team=self.team)
 
     def crash(self):
-        super().crash()
         self.network.orchestrators.remove(self)
+        super().crash()
         self.network.reports.extendleft(reversed(self._unacknowledged))
         self.world.clock.later(0, self.network.flow)
 

@@ -50,6 +50,7 @@ class World:
         self.traps = []
         self.delays = lambda message: (LATENCY_SECONDS,)  # one for each copy that arrives
         self.outcomes = {}  # by run; None until it ends
+        self.graphs = {}  # by run
         self.receipts = []  # as dicts, in the order of their commits
         self._listeners = defaultdict(list)
         self._numbers = count(1)
@@ -80,11 +81,12 @@ class World:
 
     # Observers
 
-    def observe(self, observer):
+    def observe(self, observer, *, first=False):
         """Its method `on_NAME` is called for each `emit("NAME", ...)`."""
         for name in dir(observer):
             if name.startswith("on_"):
-                self._listeners[name[3:]].append(getattr(observer, name))
+                listeners = self._listeners[name[3:]]
+                listeners.insert(0 if first else len(listeners), getattr(observer, name))
         return observer
 
     def emit(self, name, *about):
@@ -92,6 +94,7 @@ class World:
             listener(*about)
 
     def committed(self, orchestrator, items, commit):
+        self.graphs |= {it.run_id: it.graph for it in items if isinstance(it, Submit) and not commit.refusals}
         self.emit("commit", orchestrator, items, commit)
         for stored in commit.changes.receipts:
             receipt = from_json(stored.body)
@@ -124,8 +127,8 @@ class World:
         return process
 
     def crash_embedded(self, process):
-        for each in [*process.network.orchestrators, *process.network.workers.values()]:
-            if each.alive:
+        for each in [*self.orchestrators, *self.workers]:
+            if each.alive and each.network is process.network:
                 each.crash()
 
     def apply_team(self, agents):

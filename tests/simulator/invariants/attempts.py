@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from pydantic_core import from_json
 from waybill.contracts.envelope import Grant, Request
 
 from tests.simulator.invariants.base import Checker, Violation
@@ -104,3 +105,15 @@ class Attempts(Checker):
         if self.grants.get(epoch, ())[:2] != (execution.task_id, worker) or (worker, epoch) not in self._told:
             raise Violation("work starts only on a grant", f"{execution} has none")
         self.executions[epoch] = execution
+
+
+class Capabilities(Checker):
+    def on_commit(self, orchestrator, items, commit):
+        team = orchestrator.team or self.world.team
+        for stored in commit.changes.receipts:
+            if b'"lane":"owned"' in stored.body:
+                step = commit.changes.steps[f"{stored.run_id}/{from_json(stored.body)['step_id']}"]
+                if step.lane == "owned" and step.role in ("step", "item"):
+                    needed = self.world.graphs[step.run_id].nodes[step.node].spec.requires
+                    if not set(needed) <= set(team.agents[step.agent].capabilities):
+                        raise Violation("no grant without the capability", f"{step.task_id} went to {step.actor}")

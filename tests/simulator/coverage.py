@@ -1,0 +1,79 @@
+"""How often each fault and each path came about. A fault that never strikes proves nothing."""
+
+from collections import Counter
+
+from waybill.ledger.dead_letters import DeadLetter
+from waybill.orchestrator.writer import Incoming
+
+from tests.simulator import faults
+from tests.simulator.orchestrator import CRASH_POINTS, UNSURE
+
+
+def _each(prefix, names):
+    return [f"{prefix} {name}" for name in names.split(", ")]
+
+
+EXPECTED = [
+    *(f"fault: {kind.__name__.replace('_', ' ')}" for kind in faults.IN_A_FLEET),
+    *(f"fault: orchestrator fails {point}" for point in CRASH_POINTS),
+    *_each("fault:", f"{UNSURE}, step kills its worker, heartbeat is late or lost"),
+    *_each("fault: message is", "dropped, duplicated, delayed, reordered"),
+    *_each("run", "COMPLETED, FAILED, CANCELLED"),
+    *_each("receipt", "verified, skipped, lease_expired, late, handoff, handed_back, delegated, resumed, withdrawn"),
+    *_each("receipt", "escalated, computing, joined, compensated, adopted, interrupted, split, checking, revoked"),
+    *_each("rejected as", "busy, crowded, revision"),
+    *_each("execution ends as", "done, error, transient, handoff, timeout, stopped, died"),
+    *_each("effect.begin:", "go, recorded, look_up, busy"),
+    *_each("effect.end", "done, absent, unknown"),
+    *_each("checkpoint.load:", "recorded, absent"),
+    *_each("person says", "approve, deny, retry, skip, abort, reassign, done of an effect, retry of an effect"),
+    *_each("sweep finds", "lost, unclaimed, team_changed"),
+    *_each("paged", "fan-out, cancellation"),
+    *_each("late", "step.done, step.failed, call.request"),
+    *("granted ahead", "dead letter", "report refused", "stray attempt", "effect undone", "cold cache compared"),
+]
+
+
+class Coverage:
+    def __init__(self):
+        self.counts = Counter()
+
+    def on_path(self, name):
+        self.counts[name] += 1
+
+    def on_fault(self, name, about):
+        self.on_path(f"fault: {name}")
+
+    def on_ended(self, execution):
+        self.on_path(f"execution ends as {execution.ending}")
+
+    def on_undone(self, key):
+        self.on_path("effect undone")
+
+    def on_answered(self, execution, call, answer):
+        self.on_path(f"{call.op} {call.outcome}" if call.op == "effect.end" else f"{call.op}: {answer.outcome}")
+
+    def on_commit(self, orchestrator, items, commit):
+        for place, item in enumerate(items):
+            if isinstance(item, DeadLetter):
+                self.on_path("dead letter")
+            elif isinstance(item, Incoming):
+                self.counts["report refused"] += place in commit.refusals
+            elif finding := getattr(item, "finding", None):
+                self.on_path(f"sweep finds {finding}")
+            else:
+                self.counts["stray attempt"] += hasattr(item, "worker")
+
+    def on_receipt(self, task, receipt):
+        kind, changes = receipt["kind"], receipt["changes"]
+        self.on_path(f"receipt {kind}")
+        if kind == "rejected":
+            self.on_path(f"rejected as {receipt['facts']['reason']}")
+        elif kind == "late":
+            self.on_path(f"late {receipt['facts']['report']}")
+        elif kind == "requested" and changes.get("lane") == "owned":
+            self.on_path("granted ahead")
+        elif kind in ("opened", "stopping") and changes.get("wake_at"):
+            self.on_path("paged fan-out" if kind == "opened" else "paged cancellation")
+        elif receipt["step_id"] is None and changes.get("closed"):
+            self.on_path(f"run {receipt['state'].replace('DONE', 'COMPLETED')}")

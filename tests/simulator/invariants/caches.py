@@ -1,0 +1,36 @@
+"""An orchestrator's cache changes nothing but its speed."""
+
+from collections import Counter
+
+from pydantic_core import from_json
+
+from tests.simulator.clock import finish
+from tests.simulator.invariants.base import Checker, Violation
+
+
+def _gist(commit):
+    """Waiting for rows reorders rules, so numbers and the choice among equals may differ."""
+    receipts = (from_json(stored.body) for stored in commit.changes.receipts)
+    moves = Counter((each["kind"], each["state"]) for each in receipts if each["state"])
+    ends = {task: (step.state, step.output) for task, step in commit.changes.steps.items() if step.closed}
+    return moves, ends, {place: str(refusal) for place, refusal in commit.refusals.items()}
+
+
+class ColdCache(Checker):
+    """Before a commit of one event, a new writer decides the same event, and is rolled back."""
+
+    def __init__(self, world):
+        super().__init__(world)
+        self._cold = None
+
+    def on_deciding(self, orchestrator, items):
+        self._cold = None
+        if len(items) == 1 and orchestrator.writer.last_turn:
+            with self.world.database.rolling_back():
+                self._cold = _gist(finish(orchestrator.new_writer("cold").commit(items, self.world.clock.time())))
+
+    def on_commit(self, orchestrator, items, commit):
+        if self._cold is not None:
+            self.world.emit("path", "cold cache compared")
+            if self._cold != (warm := _gist(commit)):
+                raise Violation("a cold cache decides as a warm one", f"cold: {self._cold}; warm: {warm}")

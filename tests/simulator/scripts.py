@@ -1,0 +1,218 @@
+"""What simulated agents do. A step's input names a script, and its output is a function of that input alone."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from zlib import crc32
+
+from waybill.agents.errors import NoEffect, Transient
+from waybill.contracts.errors import StepError
+from waybill.contracts.limits import MAX_INLINE_BYTES
+
+FOREVER = 1e9
+
+
+def fingerprint(data):
+    return crc32(json.dumps(data, sort_keys=True).encode())
+
+
+class Act:
+    """`play` does it, and `result` says what that must give, with no runtime at hand."""
+
+    doomed = False
+
+    async def play(self, data, ctx, times):
+        """`times` counts how often this step has come here before."""
+
+    def result(self, data, run_id):
+        return None
+
+
+@dataclass
+class Work(Act):
+    seconds: float
+
+    async def play(self, data, ctx, times):
+        await ctx.sleep(self.seconds)
+
+
+@dataclass
+class Spend(Act):
+    tokens: int
+
+    async def play(self, data, ctx, times):
+        ctx.usage(tokens=self.tokens, calls=1)
+
+
+class Fail(Act):
+    doomed = True
+
+    async def play(self, data, ctx, times):
+        raise StepError("the script says so")
+
+
+@dataclass
+class Stumble(Act):
+    count: int
+
+    async def play(self, data, ctx, times):
+        if times < self.count:
+            raise Transient("not yet")
+
+
+class Hang(Stumble):
+    async def play(self, data, ctx, times):
+        if times < self.count:
+            await ctx.sleep(FOREVER)
+
+
+class KillWorker(Stumble):
+    async def play(self, data, ctx, times):
+        if times < self.count:
+            worker = ctx.execution.worker
+            worker.world.emit("fault", "step kills its worker", worker)
+            worker.later(0, worker.crash)
+            await ctx.sleep(FOREVER)
+
+
+@dataclass
+class HandOff(Act):
+    agent: str
+
+    async def play(self, data, ctx, times):
+        if ctx.execution.agent != self.agent:
+            ctx.handoff(self.agent)
+
+
+class Checkpoint(Act):
+    async def play(self, data, ctx, times):
+        done = await ctx.restore([])
+        while len(done) < 2:
+            await ctx.sleep(0.05)
+            await ctx.checkpoint(done := [*done, len(done)])
+        return done
+
+    def result(self, data, run_id):
+        return [0, 1]
+
+
+class WriteFile(Act):
+    async def play(self, data, ctx, times):
+        ctx.execution.files["note.txt"] = ctx.execution.world.artifacts.put(b"a note")
+
+
+async def undo(result, ctx):
+    await ctx.sleep(0.05)
+    ctx.outside.undo(result)
+    await ctx.sleep(0.05)
+
+
+@dataclass
+class Effect(Act):
+    kind: str  # plain, idempotent or findable
+    reach: str  # who else has the same key: nobody ("step"), the "run" or the "project"
+    undoable: bool
+    seconds: float
+    mishap: str | None = None  # the first time: "refused" before it acts, or an error "before" or "after"
+
+    def key(self, data, run_id):
+        """It names its kind, so that all who share a key treat it alike."""
+        owner = {"step": f"{run_id}.{fingerprint(data)}", "run": run_id, "project": "all"}[self.reach]
+        return f"{owner}-{self.kind}{'-undoable' * self.undoable}"
+
+    async def play(self, data, ctx, times):
+        key, mishap, idempotent = self.key(data, ctx.run_id), None if times else self.mishap, self.kind == "idempotent"
+
+        async def action():
+            await ctx.sleep(self.seconds)
+            if mishap in ("refused", "before"):
+                raise NoEffect("refused") if mishap == "refused" else Transient("the line broke")
+            made = ctx.outside.make(key, idempotent=idempotent)
+            await ctx.sleep(self.seconds)
+            if mishap:
+                raise Transient("the line broke")
+            return made
+
+        async def look_up():
+            found = ctx.outside.find(key)
+            await ctx.sleep(self.seconds)
+            return found
+
+        return await ctx.effect(
+            key,
+            action,
+            lookup=look_up if self.kind == "findable" else None,
+            idempotent=idempotent,
+            compensate=undo if self.undoable else None,
+            scope="project" if self.reach == "project" else "run",
+        )
+
+    def result(self, data, run_id):
+        return f"made {self.key(data, run_id)}"
+
+
+@dataclass
+class Delegate(Act):
+    agent: str
+    script: "Script"
+    count: int
+
+    @property
+    def doomed(self):
+        return self.script.doomed
+
+    def _inputs(self, data):
+        return [{"script": self.script.name, "from": fingerprint(data), "part": part} for part in range(self.count)]
+
+    async def play(self, data, ctx, times):
+        return await ctx.delegate_all([(self.agent, each) for each in self._inputs(data)])
+
+    def result(self, data, run_id):
+        return [self.script.result(each, run_id) for each in self._inputs(data)]
+
+
+@dataclass
+class Script:
+    name: str
+    acts: list[Act] = field(default_factory=list)
+    large: bool = False
+    verdict: bool | None = True  # what a judge or a person says of it
+
+    @property
+    def doomed(self):
+        return any(act.doomed for act in self.acts)
+
+    def output(self, data, results):
+        number = fingerprint([data, results])
+        padding = {"padding": "x" * MAX_INLINE_BYTES} if self.large else {}
+        return {"n": number, "list": list(range(number % 4)), **padding}
+
+    def result(self, data, run_id):
+        return self.output(data, [act.result(data, run_id) for act in self.acts])
+
+
+class Cast:
+    """The functions of the simulated agents."""
+
+    def __init__(self):
+        self.scripts = {}
+        self._times = Counter()
+
+    def new_script(self):
+        script = Script(f"script{len(self.scripts)}")
+        self.scripts[script.name] = script
+        return script
+
+    async def work(self, data, ctx):
+        script, results = self.scripts[data["script"]], []
+        for place, act in enumerate(script.acts):
+            here = ctx.run_id, ctx.step_id, place
+            self._times[here] += 1
+            results.append(await act.play(data, ctx, self._times[here] - 1))
+        return script.output(data, results)
+
+    async def judge(self, data, ctx):
+        ctx.usage(tokens=5)
+        await ctx.sleep(0.1)
+        verdict = self.scripts[data["input"]["script"]].verdict
+        return "it looks fine" if verdict is None else {"pass": verdict, "findings": [] if verdict else ["it is wrong"]}
