@@ -22,13 +22,13 @@ from waybill.core.step_rules import form_faults
 from waybill.core.turn import Turn
 
 
-def on_call(turn: Turn, step: Step, request: CallRequest) -> None:
+def on_call(turn: Turn, step: Step, request: CallRequest, repeat: bool) -> None:
     call, number, used = request.body.call, request.body.number, request.body.usage
     answer: CallAnswer | None = None  # None where the call ends the attempt
     if policy.is_halted(turn.state, step):
         stopping.cancel(turn, step)
     elif isinstance(call, BeginEffect):
-        answer = effects.begin(turn, step, call, number, used)
+        answer = effects.begin(turn, step, call, number, used, repeat)
     elif isinstance(call, EndEffect):
         answer = effects.end(turn, step, call, number)
     elif isinstance(call, Delegate):

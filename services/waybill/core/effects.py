@@ -9,7 +9,9 @@ from waybill.core.state import CallRecord, Step, task_id
 from waybill.core.turn import Turn
 
 
-def begin(turn: Turn, step: Step, call: BeginEffect, number: int, used: dict[str, float]) -> CallAnswer | None:
+def begin(
+    turn: Turn, step: Step, call: BeginEffect, number: int, used: dict[str, float], repeat: bool
+) -> CallAnswer | None:
     key = journal.effect_key(call.key, call.shared)
     record = turn.state.call(step.run_id, key)
     if record and record.state == "done":
@@ -17,11 +19,15 @@ def begin(turn: Turn, step: Step, call: BeginEffect, number: int, used: dict[str
     if record and record.epoch == step.epoch and record.number >= number:
         # A repeat of the call that made this intent; or an older call, which nobody awaits or must ask again.
         return CallAnswer(outcome="go" if (record.state, record.number) == ("intended", number) else "busy")
+    if repeat:  # its caller may have had another answer already, and would never learn of an intent made for it
+        return CallAnswer(outcome="busy")
     if record and record.state in ("intended", "unknown"):
         maker = turn.state.find(task_id(record.run_id, record.step_id))
-        if record.state == "intended" and maker and maker.lane == "owned" and maker.epoch == record.epoch:
+        is_open = maker is not None and maker.lane == "owned" and maker.epoch == record.epoch
+        if record.state == "intended" and is_open and maker is not step:  # an attempt must not wait for itself
             return CallAnswer(outcome="busy")
-        has_stopped = record.state == "unknown" or (maker is not None and str(record.epoch) not in maker.unheard)
+        is_gone = maker is not None and not is_open and str(record.epoch) not in maker.unheard
+        has_stopped = record.state == "unknown" or is_gone
         # Finding nothing proves nothing unless the maker had stopped before the look-up began, so the stamp says both.
         stamp = 2 * record.stamp + has_stopped
         if call.can_look_up and call.not_found != stamp:
