@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from waybill.agents.context import AsyncContext, Context
     from waybill.agents.errors import DelegationFailed, NoEffect, Transient
+    from waybill.agents.terms import Review
 
-__all__ = ["AsyncContext", "Context", "DelegationFailed", "NoEffect", "Transient"]
+__all__ = ["AsyncContext", "Context", "DelegationFailed", "NoEffect", "Review", "Transient"]
 
 # Loaded on use: every process that Waybill starts imports this file.
 _MODULES = {
@@ -15,6 +16,7 @@ _MODULES = {
     "Context": "waybill.agents.context",
     "DelegationFailed": "waybill.agents.errors",
     "NoEffect": "waybill.agents.errors",
+    "Review": "waybill.agents.terms",
     "Transient": "waybill.agents.errors",
 }
 

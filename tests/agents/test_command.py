@@ -71,7 +71,7 @@ async def test_large_streams_neither_hang_nor_get_cut(team):
 
 def test_endless_output_is_refused(monkeypatch):
     class NoRelay:
-        handed_off = False
+        ended = False
 
         def listen(self, selector): ...
 

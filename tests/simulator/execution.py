@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from waybill.agents.base import HandedOff, Succeeded, Unsuccessful
 from waybill.agents.context import AsyncContext
 from waybill.agents.errors import DelegationFailed, HandingOff, Transient
+from waybill.agents.terms import terms_of
 from waybill.contracts.calls import Call
 from waybill.contracts.errors import StepError
 from waybill.worker.job import AttemptJob
@@ -34,9 +35,8 @@ class Ctx(AsyncContext):
         self._waiting = self.execution = execution
         self.sleep = execution.sleep
         self.outside = world.outside
-        super().__init__(
-            execution, world.artifacts, (request.run_id, request.step_id, request.body.attempt, execution.epoch)
-        )
+        identity = (request.run_id, request.step_id, request.body.attempt, execution.epoch)
+        super().__init__(execution, world.artifacts, identity, terms_of(request.body))
 
 
 class Execution:
@@ -46,7 +46,7 @@ class Execution:
         self.worker, self.world = worker, worker.world
         self.request, self.epoch = attempt.request, attempt.epoch
         self.task_id, self.agent = self.request.task_id, attempt.agent
-        self.started_at = self.world.clock.awake
+        self.started_at, self.timeout_seconds = self.world.clock.awake, attempt.timeout_seconds
         self.ending = None  # done, error, transient, handoff, timeout, stopped or died
         self.output = None
         self.files = {}
@@ -71,6 +71,8 @@ class Execution:
         self._coroutine = self._coroutine or self._run()
         try:
             self._context.run(self._coroutine.send, value)
+        except GeneratorExit:
+            pass  # it was killed for what it spent
         except StopIteration as stop:
             ending, outcome = stop.value
             self._end(ending)
@@ -83,7 +85,7 @@ class Execution:
 
     def close(self):
         self.ending = self.ending or "abandoned"
-        if self._coroutine:
+        if self._coroutine and not self._coroutine.cr_running:
             self._context.run(self._coroutine.close)
 
     def _end(self, ending):
@@ -99,7 +101,7 @@ class Execution:
         except HandingOff:
             return "handoff", HandedOff(*self._handoff)
         except Transient as error:
-            return "transient", Unsuccessful("transient", str(error))
+            return "transient", Unsuccessful("transient", str(error), error.retry_after)
         except (StepError, DelegationFailed) as error:  # any other is a mistake in the test, and is not hidden
             return "error", Unsuccessful("error", str(error))
         return "done", Succeeded(self.output, self.files, self._summary)
@@ -136,6 +138,8 @@ class Execution:
         elif verb == "usage":
             self.usage.update(*said)
             AttemptJob(self._attempt, self.worker.protocol, {}).add_usage(**said[0])
+            if self.ending:
+                raise GeneratorExit
         elif verb == "handoff":
             self._handoff = said
         elif verb == "summary":

@@ -1,66 +1,24 @@
 """`ctx`: what an agent knows of its attempt, and the calls that it can make."""
 
-import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NoReturn, TypeVar, cast
+from typing import Any, Literal, NoReturn
 
+from waybill.agents.asking import NO_DEFAULT, FieldType, Form, Question
 from waybill.agents.errors import HandingOff
-from waybill.agents.journal import Action, Journal, Waiting
+from waybill.agents.journal import Journal
 from waybill.agents.store import Store
+from waybill.agents.terms import Review, Terms, amounts
+from waybill.agents.waiting import Action, Blocking, OnLoop, Waiting, finish
 from waybill.agents.wire import Link
 from waybill.contracts.limits import MAX_PROGRESS_CHARS, MAX_SUMMARY_CHARS
 from waybill.core.encoding import shorten
 
-T = TypeVar("T")
 Scope = Literal["run", "project"]
 Compensate = Callable[..., Any] | str | None
 
 _SAME_INPUT: Any = object()
-_MAX_AMOUNT = 1e14
-
-
-class _Blocking:
-    """Never suspends, so a coroutine that awaits nothing else ends in one `send`."""
-
-    async def block(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return function(*arguments)
-
-    async def sleep(self, seconds: float) -> None:
-        time.sleep(seconds)
-
-    async def perform(self, action: Action) -> Any:
-        result = action()
-        if isinstance(result, Coroutine):
-            import asyncio
-
-            return asyncio.run(result)
-        return result
-
-
-class _OnLoop:
-    async def block(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        import asyncio
-
-        # Shielded, so that the report of an effect is still sent if its task is cancelled.
-        return await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, function, *arguments))
-
-    async def sleep(self, seconds: float) -> None:
-        import asyncio
-
-        await asyncio.sleep(seconds)
-
-    async def perform(self, action: Action) -> Any:
-        result = action()
-        return await result if isinstance(result, Awaitable) else result
-
-
-def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
-    try:
-        coroutine.send(None)
-    except StopIteration as stop:
-        return cast(T, stop.value)
-    raise AssertionError("a blocking call was suspended")
 
 
 class _BaseContext:
@@ -69,14 +27,25 @@ class _BaseContext:
     attempt: int
     epoch: int
     """Rises with each owner of the step: a fencing token for outside resources."""
+    scheduled: str | None
+    """The tick, if a schedule started the run."""
+    allowance: dict[str, float]
+    """What was reserved for the attempt, at its start or by `reserve`, in each unit that has a limit."""
 
     _waiting: Waiting
 
-    def __init__(self, link: Link, store: Store, identity: tuple[str, str, int, int]) -> None:
+    def __init__(self, link: Link, store: Store, identity: tuple[str, str, int, int], terms: Terms) -> None:
         self.run_id, self.step_id, self.attempt, self.epoch = identity
+        self.scheduled, self.allowance, self._review = terms["scheduled"], terms["allowance"], terms["review"]
         self._link = link
         self._store = store
         self._journal = Journal(link, store, self._waiting)
+
+    @cached_property
+    def review(self) -> Review | None:
+        """Why the step was sent back, if it was."""
+        given = self._review
+        return Review(given["round"], given["findings"], self._store.load(given["previous"])) if given else None
 
     @property
     def folder(self) -> Path:
@@ -90,11 +59,7 @@ class _BaseContext:
 
     def usage(self, *, tokens: float = 0, cost_usd: float = 0, calls: float = 0) -> None:
         """Adds to what the attempt has spent. It counts even if the attempt then fails."""
-        amounts = {"tokens": float(tokens), "cost_usd": float(cost_usd), "calls": float(calls)}
-        for name, amount in amounts.items():
-            if not 0 <= amount < _MAX_AMOUNT:
-                raise ValueError(f"usage: {name} is {amount:g}; it must be from 0 to {_MAX_AMOUNT:g}")
-        self._link.tell("usage", amounts)
+        self._link.tell("usage", amounts("usage", tokens, cost_usd, calls))
 
     def progress(self, text: str) -> None:
         """Says what the attempt is doing now. It is not stored."""
@@ -111,11 +76,17 @@ class _BaseContext:
         self._link.tell("handoff", agent, None if input is _SAME_INPUT else self._store.keep(input))
         raise HandingOff
 
+    async def _reserve(self, tokens: float, cost_usd: float, calls: float) -> dict[str, float]:
+        wanted = amounts("reserve", tokens, cost_usd, calls)
+        if more := {unit: amount for unit, amount in wanted.items() if amount and unit in self.allowance}:
+            self.allowance = await self._journal.reserve(more)
+        return self.allowance
+
 
 class Context(_BaseContext):
     """The `ctx` of a plain function. Any of its threads may use it."""
 
-    _waiting = _Blocking()
+    _waiting = Blocking()
 
     def effect(
         self,
@@ -128,19 +99,19 @@ class Context(_BaseContext):
         scope: Scope = "run",
     ) -> Any:
         """Calls `action` once for this key, across attempts, and returns its result as JSON gives it back."""
-        return _finish(self._journal.effect(key, action, lookup, idempotent, compensate, scope))
+        return finish(self._journal.effect(key, action, lookup, idempotent, compensate, scope))
 
     def checkpoint(self, state: Any) -> None:
         """Saves `state` for this step's later attempts."""
-        _finish(self._journal.checkpoint(state))
+        finish(self._journal.checkpoint(state))
 
     def restore(self, default: Any = None) -> Any:
         """The state that this step last saved."""
-        return _finish(self._journal.restore(default))
+        return finish(self._journal.restore(default))
 
     def once(self, key: str, compute: Action) -> Any:
         """Computes a value, or returns the one that this step already has for the key."""
-        return _finish(self._journal.once(key, compute))
+        return finish(self._journal.once(key, compute))
 
     def delegate(self, agent: str, input: Any, *, key: str | None = None) -> Any:
         """A child step's output. The first call ends the attempt, and the function then starts again."""
@@ -148,13 +119,34 @@ class Context(_BaseContext):
 
     def delegate_all(self, tasks: Iterable[tuple[str, Any]], *, key: str | None = None) -> list[Any]:
         """Like `delegate`, for children that run in parallel. The outputs are in the order of `tasks`."""
-        return _finish(self._journal.delegate_all(tasks, key))
+        return finish(self._journal.delegate_all(tasks, key))
+
+    def ask(
+        self,
+        question: str,
+        *,
+        choices: Iterable[str] | None = None,
+        type: FieldType = "string",
+        form: Form | None = None,
+        default: Any = NO_DEFAULT,
+        key: str | None = None,
+    ) -> Any:
+        """A person's answer. As with `delegate`, the first call ends the attempt, and the function starts again."""
+        return finish(self._journal.ask(Question(question, choices, type, form, default), key))
+
+    def reserve(self, *, tokens: float = 0, cost_usd: float = 0, calls: float = 0) -> dict[str, float]:
+        """Makes sure of this much beyond what is spent. With no room, the attempt ends and the step waits for some."""
+        return finish(self._reserve(tokens, cost_usd, calls))
+
+    def usage_total(self, meter: str, *, tokens: float = 0, cost_usd: float = 0, calls: float = 0) -> None:
+        """For a tool that reports running totals: counts what the step's attempts have not yet counted of them."""
+        finish(self._journal.usage_total(meter, amounts("usage_total", tokens, cost_usd, calls)))
 
 
 class AsyncContext(_BaseContext):
     """The `ctx` of an async function: `Context`, with its calls awaited. Actions may be plain or async."""
 
-    _waiting = _OnLoop()
+    _waiting = OnLoop()
 
     async def effect(
         self,
@@ -182,3 +174,21 @@ class AsyncContext(_BaseContext):
 
     async def delegate_all(self, tasks: Iterable[tuple[str, Any]], *, key: str | None = None) -> list[Any]:
         return await self._journal.delegate_all(tasks, key)
+
+    async def ask(
+        self,
+        question: str,
+        *,
+        choices: Iterable[str] | None = None,
+        type: FieldType = "string",
+        form: Form | None = None,
+        default: Any = NO_DEFAULT,
+        key: str | None = None,
+    ) -> Any:
+        return await self._journal.ask(Question(question, choices, type, form, default), key)
+
+    async def reserve(self, *, tokens: float = 0, cost_usd: float = 0, calls: float = 0) -> dict[str, float]:
+        return await self._reserve(tokens, cost_usd, calls)
+
+    async def usage_total(self, meter: str, *, tokens: float = 0, cost_usd: float = 0, calls: float = 0) -> None:
+        await self._journal.usage_total(meter, amounts("usage_total", tokens, cost_usd, calls))

@@ -1,8 +1,23 @@
 """The exceptions that an agent's code raises or catches."""
 
+from waybill.contracts.limits import MAX_PAUSE_SECONDS
+
 
 class Transient(Exception):
-    """The attempt failed for a passing reason. The step is retried, up to its `max_attempts`."""
+    """The attempt failed for a passing reason. The step is retried, up to its `max_attempts`.
+
+    With `retry_after`, the agent pauses for that many seconds on every worker, and the attempt does not count.
+    """
+
+    retry_after: float | None = None
+
+    def __init__(self, *message: object, retry_after: float | None = None) -> None:
+        super().__init__(*message)
+        if retry_after is not None:
+            try:
+                self.retry_after = min(max(0.0, float(retry_after)), MAX_PAUSE_SECONDS)
+            except (TypeError, ValueError):
+                raise ValueError(f"retry_after is a number of seconds, not {retry_after!r}") from None
 
 
 class NoEffect(Transient):
@@ -10,7 +25,7 @@ class NoEffect(Transient):
 
 
 class DelegationFailed(Exception):
-    """A child step failed."""
+    """A child step failed, or a question was denied or not answered in time."""
 
     def __init__(self, agent: str, error: str) -> None:
         super().__init__(agent, error)

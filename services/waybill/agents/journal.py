@@ -3,36 +3,26 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from functools import reduce
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
+from waybill.agents.asking import Question
 from waybill.agents.errors import DelegationFailed, NoEffect
 from waybill.agents.store import Store
+from waybill.agents.waiting import Action, Waiting
 from waybill.agents.wire import Link, pack
 from waybill.contracts.errors import StepError
 
 if TYPE_CHECKING:
     from waybill.contracts.values import Value
 
-Action = Callable[[], Any]
-
 _STATE_KEY = "state"
 _FIRST_PAUSE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 1.0
 _inside: ContextVar[tuple[str, ...]] = ContextVar("inside", default=())
-
-
-class Waiting(Protocol):
-    """How a plain or an async function waits."""
-
-    async def block(self, function: Callable[..., Any], *arguments: Any) -> Any: ...
-
-    async def sleep(self, seconds: float) -> None: ...
-
-    async def perform(self, action: Action) -> Any: ...
 
 
 class Journal:
@@ -85,10 +75,33 @@ class Journal:
             await self._call("checkpoint.save", key=f"once:{key}", value=value)
             return self._load(value)
 
+    async def usage_total(self, meter: str, totals: dict[str, float]) -> None:
+        _check(meter)
+        async with self._alone(f"meter {meter!r}"):
+            answer = await self._call("checkpoint.load", key=f"meter:{meter}")
+            counted = self._load(answer["value"]) or {}
+            more = {unit: max(total - counted.get(unit, 0), 0) for unit, total in totals.items()}
+            if any(more.values()):
+                # In this order, an attempt that is killed in between leaves too much counted, never too little.
+                self._link.tell("usage", more)
+                highest = {unit: max(total, counted.get(unit, 0)) for unit, total in totals.items()}
+                await self._call("checkpoint.save", key=f"meter:{meter}", value=self._store.keep(highest))
+
+    async def reserve(self, more: dict[str, float]) -> dict[str, float]:
+        """Usage travels on the same link, so the worker has heard all that was told before."""
+        return dict((await self._call("reserve", more=more))["allowance"])
+
+    async def ask(self, question: Question, key: str | None) -> Any:
+        task = {"agent": "user", "input": self._store.keep(question.text), "form": question.form}
+        (filled,) = await self._delegate([task | {"use_defaults": question.has_defaults}], key)
+        return question.answer(filled)
+
     async def delegate_all(self, work: Iterable[tuple[str, Any]], key: str | None) -> list[Any]:
+        return await self._delegate([{"agent": agent, "input": self._store.keep(data)} for agent, data in work], key)
+
+    async def _delegate(self, tasks: list[dict[str, Any]], key: str | None) -> list[Any]:
         from hashlib import sha256
 
-        tasks: list[dict[str, Any]] = [{"agent": agent, "input": self._store.keep(data)} for agent, data in work]
         if not tasks:
             return []
         if key is None:

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from waybill.agents.base import HandedOff, Job, Outcome, Succeeded, Unsuccessful
 from waybill.agents.runner.processes import ending
+from waybill.agents.terms import terms_of
 from waybill.agents.wire import Decoder, Message, pack
 from waybill.contracts.calls import Call, CallAnswer
 from waybill.core.encoding import clean
@@ -51,7 +52,8 @@ class RunnerHandle(asyncio.Protocol):
     async def run(self, job: Job) -> Outcome:
         request, body = job.request, job.request.body
         identity = (request.run_id, request.step_id, body.attempt, job.epoch)
-        self._transport.write(pack(("run", identity, request.input_ref, body.files, body.purpose, body.function)))
+        work = (request.input_ref, body.files, body.purpose, body.function)
+        self._transport.write(pack(("run", identity, terms_of(body), *work)))
         self._job = job
         self._outcome = self._loop.create_future()
         try:

@@ -8,12 +8,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from waybill.agents.errors import Transient
 from waybill.agents.runner.files import collect_files, place_files
 from waybill.contracts.errors import StepError
 
 if TYPE_CHECKING:
     from waybill.agents.runner.scratch import Scratch
     from waybill.agents.store import Store
+    from waybill.agents.terms import Terms
     from waybill.agents.wire import Channel
     from waybill.contracts.values import Files, Value
 
@@ -27,6 +29,7 @@ class Attempt:
         store: Store,
         scratch: Scratch,
         identity: tuple[str, str, int, int],
+        terms: Terms,
         value: Value,
         files: Files,
         purpose: str,
@@ -35,11 +38,13 @@ class Attempt:
         self.store = store
         self.scratch = scratch
         self.identity = identity
+        self.terms = terms
         self.purpose = purpose
         self.function = function
         self.pid = os.getpid()
         self.summary: str | None = None
         self.handoff: tuple[str, Value | None] | None = None
+        self.pause: Transient | None = None
         self._worker = worker
         self._value = value
         self._files = files
@@ -78,6 +83,8 @@ class Attempt:
                 self.summary = text
             case "handoff", agent, value:
                 self.handoff = self.handoff or (agent, value)
+            case "pause", text, seconds:
+                self.pause = self.pause or Transient(text, retry_after=seconds)
             case "release", name:
                 self._held.discard(name)
             case _:
@@ -89,7 +96,7 @@ class Attempt:
             case ("folder",):
                 return str(self.folder())
             case ("identity",):
-                return self.identity, str(self.store.home)
+                return self.identity, self.terms, str(self.store.home)
             case "hold", name:
                 with self._lock:
                     free = name not in self._held

@@ -3,18 +3,27 @@
 import os
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from waybill.agents.runner.attempt import Attempt
 from waybill.agents.runner.execution import Execution
 from waybill.agents.runner.failures import Failure
 from waybill.agents.runner.processes import ending
 from waybill.agents.runner.relay import SOCKET_VARIABLE, Relay
+from waybill.agents.terms import Terms
 from waybill.agents.text import as_bytes, as_text
 from waybill.contracts.errors import StepError
 from waybill.core.encoding import shorten
 
 _IDENTITY_VARIABLES = ("WAYBILL_RUN_ID", "WAYBILL_STEP_ID", "WAYBILL_ATTEMPT", "WAYBILL_EPOCH")
+
+
+def _variables(terms: Terms) -> dict[str, str]:
+    return {
+        "WAYBILL_ROUND": str(terms["review"]["round"] if terms["review"] else 1),
+        "WAYBILL_ALLOWANCE": to_json(terms["allowance"]).decode(),
+        **({"WAYBILL_SCHEDULED": terms["scheduled"]} if terms["scheduled"] else {}),
+    }
 
 
 class CommandWork:
@@ -32,10 +41,13 @@ class CommandWork:
             environment = {
                 **self._environment,
                 **dict(zip(_IDENTITY_VARIABLES, map(str, attempt.identity), strict=True)),
+                **_variables(attempt.terms),
                 "WAYBILL_STEP_DIR": str(attempt.folder()),
                 SOCKET_VARIABLE: str(relay.path),
             }
             status = execution.run(self._command, environment, relay)
+        if attempt.pause:
+            raise attempt.pause
         if status is None:
             return None  # handed off
         if status == 0:

@@ -40,7 +40,7 @@ class Execution:
         self._status: int | None = None
 
     def run(self, command: list[str], environment: dict[str, str], relay: Relay) -> int | None:
-        """Its exit status, or None if it handed the step off."""
+        """Its exit status, or None if one of its calls ended it."""
         pipe = subprocess.PIPE
         with processes.child_signals() as signals:
             try:
@@ -60,17 +60,17 @@ class Execution:
                 register(signals, selectors.EVENT_READ, partial(self._reap, signals, child))
                 relay.listen(self._selector)
                 try:
-                    while self._status is None and not relay.handed_off:
+                    while self._status is None and not relay.ended:
                         self._serve(None)
                     deadline = time.monotonic() + COMMAND_GRACE_SECONDS
-                    while not (child.stdout.closed and child.stderr.closed) and not relay.handed_off:
+                    while not (child.stdout.closed and child.stderr.closed) and not relay.ended:
                         left = deadline - time.monotonic()
                         self._serve(max(left, 0))
                         if left <= 0:
                             break
                 finally:
                     processes.send(-child.pid)
-        return None if relay.handed_off else self._status
+        return None if relay.ended else self._status
 
     def _serve(self, timeout: float | None) -> None:
         for key, _ in self._selector.select(timeout):

@@ -24,7 +24,7 @@ class Failure(StepError):
 
 def unsuccessful(error: BaseException) -> Message:
     reason = error.reason if isinstance(error, Failure) else "transient" if _is_transient(error) else "error"
-    return ("unsuccessful", reason, describe(error))
+    return ("unsuccessful", reason, describe(error), _pause(error))
 
 
 def describe(error: BaseException) -> str:
@@ -46,6 +46,12 @@ def _is_transient(error: BaseException) -> bool:
     if isinstance(error, BaseExceptionGroup):
         return all(map(_is_transient, error.exceptions))
     return isinstance(error, Transient)
+
+
+def _pause(error: BaseException) -> float | None:
+    if isinstance(error, BaseExceptionGroup):
+        return max((seconds for seconds in map(_pause, error.exceptions) if seconds is not None), default=None)
+    return error.retry_after if isinstance(error, Transient) else None
 
 
 def _keep_user_frames(report: TracebackException) -> None:

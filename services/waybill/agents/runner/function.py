@@ -72,7 +72,8 @@ class Function:
     def call(self, attempt: Attempt, data: Any) -> Any:
         if self._takes:
             data = self._takes.parse(data)
-        ctx = self._ctx and (AsyncContext if self.is_async else Context)(attempt, attempt.store, attempt.identity)
+        kind = AsyncContext if self.is_async else Context
+        ctx = self._ctx and kind(attempt, attempt.store, attempt.identity, attempt.terms)
         return self._apply(self._function, data, ctx)
 
     def _apply(self, function: Any, data: Any, ctx: Any) -> Any:

@@ -45,8 +45,9 @@ class Relay:
             connection.close()
 
     @property
-    def handed_off(self) -> bool:
-        return self._attempt.handoff is not None
+    def ended(self) -> bool:
+        """The command has handed the step off, or asked for a pause."""
+        return self._attempt.handoff is not None or self._attempt.pause is not None
 
     def listen(self, selector: selectors.BaseSelector) -> None:
         """The selector's owner calls the data of each key that is ready."""

@@ -1,0 +1,38 @@
+"""What a request tells an attempt beside its input, and what the attempt may say that it spends."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+
+if TYPE_CHECKING:
+    from waybill.contracts.envelope import RequestBody
+    from waybill.contracts.receipt import Finding
+
+_MAX_AMOUNT = 1e14
+
+
+class Terms(TypedDict):
+    review: dict[str, Any] | None
+    allowance: dict[str, float]
+    scheduled: str | None
+
+
+class Review(NamedTuple):
+    """Why a step was sent back. `round` is 2 for its first return, and `previous` is the output that failed."""
+
+    round: int
+    findings: list[Finding]
+    previous: Any
+
+
+def terms_of(body: RequestBody) -> Terms:
+    review = body.review.model_dump() if body.review else None
+    return {"review": review, "allowance": dict(body.allowance or {}), "scheduled": body.scheduled}
+
+
+def amounts(call: str, tokens: float, cost_usd: float, calls: float) -> dict[str, float]:
+    given = {"tokens": float(tokens), "cost_usd": float(cost_usd), "calls": float(calls)}
+    for name, amount in given.items():
+        if not 0 <= amount < _MAX_AMOUNT:
+            raise ValueError(f"{call}: {name} is {amount:g}; it must be from 0 to {_MAX_AMOUNT:g}")
+    return given
