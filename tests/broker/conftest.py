@@ -1,4 +1,5 @@
 import pytest
+import structlog
 from structlog.testing import capture_logs
 from waybill.broker.rabbitmq import RabbitBroker
 
@@ -28,6 +29,8 @@ def proxy(broker_url):
 
 
 @pytest.fixture
-def logs():
+def logs(monkeypatch):
+    for module in ("faults", "handlers"):
+        monkeypatch.setattr(f"waybill.broker.{module}.log", structlog.get_logger)
     with capture_logs() as entries:
         yield entries

@@ -4,13 +4,11 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import structlog
 from aiormq import AMQPError, DeliveryError, PublishError
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_random
 
 from waybill.contracts.errors import Unavailable
-
-log = structlog.get_logger()
+from waybill.logs import log
 
 
 def until_available() -> AsyncRetrying:
@@ -58,10 +56,10 @@ class Troubles:
 
     def report(self, part: str, kind: str, cause: object) -> None:
         if kind not in self._kinds.values():
-            log.warning(kind, broker=self._broker, cause=str(cause))
+            log().warning(kind, broker=self._broker, cause=str(cause))
         self._kinds[part] = kind
 
     def clear(self, part: str) -> None:
         kind = self._kinds.pop(part, None)
         if kind is not None and kind not in self._kinds.values():
-            log.info("recovered", broker=self._broker, was=kind)
+            log().info("recovered", broker=self._broker, was=kind)

@@ -2,18 +2,15 @@
 
 from collections.abc import Awaitable, Callable
 
-import structlog
-
 from waybill.broker.base import Delivery
-
-log = structlog.get_logger()
+from waybill.logs import log
 
 
 async def handled(handle: Callable[[Delivery], Awaitable[None]], delivery: Delivery) -> bool:
     try:
         await handle(delivery)
     except Exception:
-        log.exception("a message's handler failed", address=delivery.address)
+        log().exception("a message's handler failed", address=delivery.address)
         return False
     return True
 
@@ -22,5 +19,5 @@ def taken(handle: Callable[[Delivery], bool], delivery: Delivery) -> bool:
     try:
         return handle(delivery)
     except Exception:
-        log.exception("a request's handler failed", address=delivery.address)
+        log().exception("a request's handler failed", address=delivery.address)
         return False
