@@ -72,6 +72,14 @@ def test_part_of_a_fleets_settings_is_not_taken_for_none(project):
     assert not project.home.exists()
 
 
+def test_a_malformed_database_url_is_refused_unquoted(project):
+    urls = {"WAYBILL_BROKER_URL": "amqp://unused.invalid", "WAYBILL_REDIS_URL": "redis://unused.invalid"}
+    error = project.refused(
+        "orchestrator", **urls, WAYBILL_DATABASE_URL="postgresql://me:sec/ret@x/y", WAYBILL_TOKEN="t"
+    )
+    assert "percent-encoded" in error and "sec" not in error
+
+
 def test_agents_that_the_plan_does_not_name_load_when_a_step_reaches_them(project):
     project.write("waybill.yaml", team(broken={"python": "no_such_module:f"}, absent={"command": ["no-such-program"]}))
     agents = ("echo", "broken", "absent")
@@ -102,6 +110,14 @@ def test_a_question_exits_3_with_the_command_that_answers(project):
     done = project.json("wait", "r")
     assert done["output"] == "no luck"
     assert [check["by"] for check in done["steps"]["each[0].draft"]["checks"]] == ["user"]
+
+
+def test_a_form_takes_pairs_whose_values_hold_spaces(project):
+    plan = project.plan({"id": "ask", "agent": "user", "form": {"name": {}, "size": {"type": "number"}}})
+    assert "waybill answer r ask name=VALUE size=VALUE" in project.run("run", plan, "--id", "r", status=3).err
+    assert "not an approval" in project.refused("approve", "r", "ask")
+    project.run("answer", "r", "ask", "name=two words", "size=3")
+    assert project.json("wait", "r")["output"] == {"name": "two words", "size": 3}
 
 
 def test_a_denied_or_cancelled_run_exits_1(project):

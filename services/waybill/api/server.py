@@ -35,6 +35,7 @@ async def serving(backend: Backend, listener: socket.socket, token: str, started
     """Yields its URL. On leaving, long polls are answered and other requests are finished."""
     config = uvicorn.Config(
         make_app(backend, token, started),
+        http="httptools",
         lifespan="off",
         ws="none",
         log_config=None,

@@ -23,6 +23,7 @@ def execute(work: Work, *, is_service: bool = False) -> NoReturn:
     from waybill.operations.requests import refusal
 
     gc.freeze()  # modules live as long as the process, so collections need not visit them
+    gc.set_threshold(50_000)  # at the default, a large run's rows are visited over and over as they are read
     try:
         status = uvloop.run(_until_signalled(work, is_service))
     except BrokenPipeError:

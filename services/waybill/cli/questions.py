@@ -7,7 +7,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from waybill.cli.text import indented, tell
+from waybill.cli.text import harmless, indented, tell
 from waybill.contracts.errors import Conflict, Refused, Unavailable
 from waybill.operations import table
 from waybill.operations.client import Client
@@ -19,7 +19,7 @@ _LINE_BYTES = 64 * 1024
 
 def describe_question(run_id: str, question: OpenQuestion) -> str:
     others = " | ".join(question.options[1:])
-    if question.options == ["approve", "deny"]:
+    if question.form or question.options == ["approve", "deny"]:
         others = shlex.join(["waybill", "deny", run_id, question.step_id])
     return f"{question.step_id} asks: {indented(question.text)}\n  {question.command}    # or: {others}"
 
@@ -27,12 +27,14 @@ def describe_question(run_id: str, question: OpenQuestion) -> str:
 async def ask(client: Client, run_id: str, question: OpenQuestion) -> bool:
     """False if the person leaves it open."""
     tell(f"{question.step_id} asks: {indented(question.text)}")
+    choices = " | ".join(question.options) or " ".join(f"{name}=VALUE" for name in question.form or ())
     while True:
-        print(f"{' | '.join(question.options)} (Enter leaves it open)> ", end="", file=sys.stderr, flush=True)
+        print(f"{harmless(choices)} (Enter leaves it open)> ", end="", file=sys.stderr, flush=True)
         if not (text := (await _read_line()).strip()):
             return False
+        request = AnswerRequest(run_id=run_id, step_id=question.step_id, text=text, subject=question.subject)
         try:
-            await client.call(table.ANSWER, AnswerRequest(run_id=run_id, step_id=question.step_id, text=text))
+            await client.call(table.ANSWER, request)
         except Conflict as error:  # it was answered elsewhere, or timed out
             tell(str(error))
         except (Refused, Unavailable) as error:

@@ -124,13 +124,17 @@ def answer(
 @app.command()
 def approve(run_id: Run, step: Step, remark: Remark = None, as_json: Json = False) -> None:
     """Approve a step."""
-    answer(run_id, step, ["approve", *(remark or [])], as_json)
+    from waybill.cli import steering
+
+    execute(steering.answer(run_id, step, ["approve", *(remark or [])], as_json, verdict=True))
 
 
 @app.command()
 def deny(run_id: Run, step: Step, remark: Remark = None, as_json: Json = False) -> None:
     """Deny a step, which fails it."""
-    answer(run_id, step, ["deny", *(remark or [])], as_json)
+    from waybill.cli import steering
+
+    execute(steering.answer(run_id, step, ["deny", *(remark or [])], as_json, verdict=True))
 
 
 @app.command()

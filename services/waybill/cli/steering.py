@@ -1,5 +1,7 @@
 """`answer`, `approve`, `deny` and `cancel`."""
 
+import shlex
+
 from waybill.cli.text import show, show_json
 from waybill.contracts.receipt import RunState
 from waybill.operations import table
@@ -10,9 +12,11 @@ from waybill.operations.results import RunResult
 from waybill.settings import load_settings
 
 
-async def answer(run_id: str, step_id: str, words: list[str], as_json: bool) -> None:
+async def answer(run_id: str, step_id: str, words: list[str], as_json: bool, *, verdict: bool = False) -> None:
+    is_form = len(words) > 1 and all("=" in word for word in words)  # whose values may hold spaces
+    text = shlex.join(words) if is_form else " ".join(words)
     async with connect(load_settings()) as client:
-        request = AnswerRequest(run_id=run_id, step_id=step_id, text=" ".join(words))
+        request = AnswerRequest(run_id=run_id, step_id=step_id, text=text, verdict=verdict)
         await _print(client, await client.call(table.ANSWER, request), f"answered {step_id}", as_json)
 
 

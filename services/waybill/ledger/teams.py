@@ -32,7 +32,7 @@ class Teams:
             version, current = await read_team(session, self._project)
             if at_start:
                 query = "UPDATE projects SET start_team = $2 WHERE name = $1 AND start_team <> $2 RETURNING 1"
-                content = digest(sorted(team.model_dump(exclude_defaults=True).get("agents", {}).items()))
+                content = digest(team.model_dump(exclude_defaults=True))
                 if not await session.fetch(query, self._project, content):
                     return version
             if version and team.model_dump() == current.model_dump():

@@ -10,11 +10,12 @@ from waybill.contracts.receipt import State
 from waybill.contracts.values import Value
 from waybill.core.graph import Graph
 from waybill.core.journal import effect_name
+from waybill.core.questions import OWN_ROLES
 from waybill.core.scope import member_id
 from waybill.core.state import Step
 from waybill.operations.results import OpenQuestion, StepResult
 
-_HIDDEN = ("run", "check", "decision")
+_HIDDEN = ("run", "check", *OWN_ROLES)
 _NAMED_PREDECESSORS = 5
 
 
@@ -28,12 +29,10 @@ def question_of(step: Step) -> OpenQuestion:
     """For a check or a decision it names the parent, since an answer to that reaches them."""
     assert step.question is not None and step.wake_at is not None
     step_id = step.parent if step.role in _HIDDEN and step.parent else step.id
-    first = step.question["options"][0]
-    words = (
-        ["approve", step.run_id, step_id] if first == "approve" else ["answer", step.run_id, step_id, *first.split()]
-    )
-    command = shlex.join(["waybill", *words])
-    return OpenQuestion(step_id=step_id, command=command, expires_at=step.wake_at, **step.question)
+    words = [f"{name}=VALUE" for name in step.form] if step.form else step.question["options"][0].split()
+    verb, words = ("approve", []) if words == ["approve"] else ("answer", words)
+    command = shlex.join(["waybill", verb, step.run_id, step_id, *words])
+    return OpenQuestion(step_id=step_id, command=command, form=step.form, expires_at=step.wake_at, **step.question)
 
 
 class Describer:
@@ -47,8 +46,8 @@ class Describer:
 
     def _describe(self, step: Step) -> StepResult:
         acting = step
-        while acting.awaits and not acting.closed:
-            acting = self._steps[acting.awaits]
+        while not acting.closed and not acting.question and (inner := acting.budget_question or acting.awaits):
+            acting = self._steps[inner]
         return StepResult(
             **output_fields(step.output),
             files=step.files,
@@ -85,7 +84,7 @@ class Describer:
         if step.waiting_on:
             return f"waits for {self._predecessors(step)}"
         if step.lane == "queued":
-            return f"in the backlog of agent {step.agent}"
+            return step.reason or f"in the backlog of agent {step.agent}"
         if step.lane == "mailed":
             return f"in the mailbox of agent {step.agent}, until a worker has a free slot"
         if step.computing:

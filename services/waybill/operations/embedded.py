@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from waybill.broker.memory import MemoryBroker
-from waybill.contracts.errors import Conflict, Unavailable
+from waybill.contracts.errors import Conflict, Refused, Unavailable
 from waybill.core.commands import Adopt
 from waybill.core.events import Backlogged
 from waybill.core.state import Run
@@ -47,16 +47,27 @@ class EmbeddedClient(LocalClient):
             await backend.desk.commit([Backlogged(line) for line in await backend.ledger.upkeep.backlogged_lines()])
             await backend.desk.sweep(channels=2)
 
+    def serve_schedules(self) -> None:
+        """Fire those of this team, from now on."""
+        backend = self.backend
+        assert backend.team_file and backend.orchestrator.driver
+        backend.desk.serve_schedules(backend.team_file.name or "")
+        backend.drivers.tell_served_team(backend.orchestrator.driver, backend.team_file.name or "")
+
     async def adopt_all(self) -> None:
         """Until cancelled, take over each run of this team that nobody drives."""
         backend = self.backend
         assert backend.team_file and backend.orchestrator.driver
+        refused: set[str] = set()
         while True:
             with suppress(Unavailable):
                 for run in await backend.ledger.history.runs_of_others(backend.orchestrator.driver):
-                    if run.team_file == backend.team_file.name and backend.is_undriven(run):
-                        await self._adopt(run)
-                        log().info("took over a run", run=run.id)
+                    if run.team_file == backend.team_file.name and run.id not in refused:
+                        try:
+                            await self._adopt(run)
+                        except Refused as error:  # one damaged run must not stop the others
+                            refused.add(run.id)
+                            log().error("a run cannot be taken over", run=run.id, cause=str(error))
             await asyncio.sleep(LOOK_EVERY_SECONDS)
 
 

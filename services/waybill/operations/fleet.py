@@ -17,13 +17,18 @@ from waybill.operations.patience import patiently
 from waybill.orchestrator.service import Orchestrator
 from waybill.settings import Settings
 
+_BAD_URL = (
+    "WAYBILL_DATABASE_URL must look like postgresql://LOGIN:PASSWORD@HOST:5432/DATABASE, "
+    "with any of / ? # @ in the password percent-encoded"
+)
+
 
 @asynccontextmanager
 async def fleet_backend(settings: Settings) -> AsyncIterator[Backend]:
     """Connects to nothing yet: see `prepare`."""
     settings.require("orchestrator", "database_url", "broker_url", "redis_url", "token")
     if not settings.database_url.startswith(("postgresql://", "postgres://")):
-        raise Refused("WAYBILL_DATABASE_URL must look like postgresql://LOGIN:PASSWORD@HOST/DATABASE")
+        raise Refused(_BAD_URL)
     database = PostgresDatabase(settings.database_url)
     broker, leases = RabbitBroker(settings.broker_url), RedisLeases(settings.redis_url)
     make_home(settings.home)
@@ -45,7 +50,10 @@ async def prepare(backend: Backend, team: Team | None) -> None:
     """Waits for the database, brings its schema up to date, and applies the team if it is new since the last start."""
 
     async def once() -> None:
-        await migrate(backend.ledger.database)
+        try:
+            await migrate(backend.ledger.database)
+        except ValueError:  # from the driver's reading of the URL, and it may quote the password
+            raise Refused(_BAD_URL) from None
         if team is not None:
             await backend.ledger.teams.apply(team, time.time(), at_start=True)
 

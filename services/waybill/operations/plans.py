@@ -37,4 +37,9 @@ class Plans:
 def agents_of(graph: Graph) -> set[str]:
     """Those that the plan names. Delegation, hand-off and reassignment can reach others."""
     specs = [node.spec for node in graph.nodes.values()]
-    return {agent for spec in specs for agent in (spec.agent, *(check.agent for check in spec.accept)) if agent}
+    return {
+        agent
+        for spec in specs
+        for agent in (spec.agent, spec.decider, *(check.agent for check in spec.accept))
+        if agent
+    }

@@ -5,6 +5,7 @@ import hashlib
 import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,9 +25,24 @@ LONG_POLL_SLACK_SECONDS = 30.0
 
 
 class RemoteClient(Client):
-    def __init__(self, http: httpx.AsyncClient) -> None:
-        self._http = http
-        self._where = str(http.base_url.copy_with(username=None, password=None)).rstrip("/")
+    def __init__(self, base: httpx.URL, token: str) -> None:
+        self._where = str(base.copy_with(username=None, password=None)).rstrip("/")
+        is_secure = base.scheme == "https"
+        self._open = partial(
+            httpx.AsyncClient,
+            base_url=base,
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=httpx.Timeout(SLOW_ANSWER_SECONDS, connect=5),
+            # Loading certificates is slow, so plain HTTP gets a context that has none.
+            verify=ssl.create_default_context() if is_secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            trust_env=is_secure,  # a proxy from the environment would see the token
+        )
+        # One httpx client for each call under way: the cost of its own pool grows with the square of their number.
+        self._idle: list[httpx.AsyncClient] = []
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
 
     async def call(self, operation: Operation[In, Out], request: In) -> Out:
         try:
@@ -36,8 +52,8 @@ class RemoteClient(Client):
         if len(body) > MAX_REQUEST_BYTES:
             raise Refused(f"the request has {len(body)} bytes; the limit is {MAX_REQUEST_BYTES}. Use a file input")
         seconds = getattr(request, "seconds", SLOW_ANSWER_SECONDS) + LONG_POLL_SLACK_SECONDS
-        with self._reaching():
-            response = await self._http.post(
+        with self._connection() as http:
+            response = await http.post(
                 operation.path,
                 content=body,
                 headers={"Content-Type": "application/json"},
@@ -55,14 +71,14 @@ class RemoteClient(Client):
                 while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
                     yield chunk
 
-        with self._reaching():
-            if not (await self._http.head(f"{ARTIFACTS_PATH}/{sha256}")).is_success:
-                await self._check(await self._http.put(f"{ARTIFACTS_PATH}/{sha256}", content=chunks()))
+        with self._connection() as http:
+            if not (await http.head(f"{ARTIFACTS_PATH}/{sha256}")).is_success:
+                await self._check(await http.put(f"{ARTIFACTS_PATH}/{sha256}", content=chunks()))
 
     async def download(self, sha256: str, target: BinaryIO) -> None:
         digest = hashlib.sha256()
-        with self._reaching():
-            async with self._http.stream("GET", f"{ARTIFACTS_PATH}/{sha256}") as response:
+        with self._connection() as http:
+            async with http.stream("GET", f"{ARTIFACTS_PATH}/{sha256}") as response:
                 await self._check(response)
                 async for chunk in response.aiter_bytes():
                     digest.update(chunk)
@@ -71,12 +87,15 @@ class RemoteClient(Client):
             raise NotFound(f"artifact {sha256} arrived damaged: its content has another hash")
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _connection(self) -> Iterator[httpx.AsyncClient]:
+        http = self._idle.pop() if self._idle else self._open()
         try:
-            yield
+            yield http
         except httpx.TransportError as error:
             cause = str(error) or type(error).__name__
             raise Unavailable(f"cannot reach the orchestrator at {self._where}: {cause}") from None
+        finally:
+            self._idle.append(http)
 
     async def _check(self, response: httpx.Response) -> None:
         if response.is_success:
@@ -99,14 +118,8 @@ async def remote(url: str, token: str) -> AsyncIterator[RemoteClient]:
         raise Refused("WAYBILL_URL must look like http://HOST:7600")
     if not token:
         raise Refused("WAYBILL_URL is set, but not WAYBILL_TOKEN; set it to the orchestrator's token")
-    is_secure = base.scheme == "https"
-    async with httpx.AsyncClient(
-        base_url=base,
-        headers={"Authorization": f"Bearer {token}"},
-        timeout=httpx.Timeout(SLOW_ANSWER_SECONDS, connect=5),
-        limits=httpx.Limits(max_connections=None),  # a long poll must not keep a submit waiting
-        # Loading certificates is slow, so plain HTTP gets a context that has none.
-        verify=ssl.create_default_context() if is_secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-        trust_env=is_secure,  # a proxy from the environment would see the token
-    ) as http:
-        yield RemoteClient(http)
+    client = RemoteClient(base, token)
+    try:
+        yield client
+    finally:
+        await client.close()

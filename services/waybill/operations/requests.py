@@ -82,6 +82,8 @@ class ReceiptsRequest(RunRequest):
 class AnswerRequest(RunRequest):
     step_id: Id
     text: Annotated[str, Field(min_length=1)]
+    verdict: bool = Field(default=False, description="It is `approve` or `deny`, and never a form's value")
+    subject: Id | None = Field(default=None, description="The question's; the answer is refused if that has changed")
 
 
 class ListRequest(Document):

@@ -27,6 +27,8 @@ class OpenQuestion(Message):
     step_id: str = Field(description="The step to answer")
     text: str
     options: list[str]
+    form: dict[str, Any] | None = Field(default=None, description="The fields to fill in, in place of options")
+    subject: str = Field(description="The hash of what is shown")
     command: str = Field(description="Answers with the first option")
     expires_at: float
 

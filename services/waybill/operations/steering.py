@@ -10,7 +10,8 @@ from waybill.operations.results import RunResult
 async def answer(backend: Backend, request: AnswerRequest) -> RunResult:
     """Answer a step's question with one of its options, which a remark may follow."""
     await backend.heads.read(request.run_id)  # an unknown run is named as such
-    return await _steer(backend, Answer(request.run_id, request.step_id, request.text))
+    command = Answer(request.run_id, request.step_id, request.text, request.verdict, request.subject)
+    return await _steer(backend, command)
 
 
 async def cancel(backend: Backend, request: RunRequest) -> RunResult:
