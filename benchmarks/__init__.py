@@ -1,0 +1,1 @@
+"""Timings of Waybill and its peers. See `python -m benchmarks --help`."""

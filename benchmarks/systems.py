@@ -1,0 +1,125 @@
+"""Waybill, embedded and as a fleet, driven through the client that its commands use."""
+
+import asyncio
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from waybill.contracts.receipt import RunState
+from waybill.core.graph import Graph
+from waybill.files import load_team, parse_plan
+from waybill.operations.client import Client
+from waybill.operations.team_file import TeamFile
+from waybill.settings import Settings
+
+from benchmarks.workloads import WrongResult, perform
+
+MODES = ("embedded", "fleet")
+FLEET_PROJECT = "benchmark"  # apart from whatever else is on servers that are already running
+STORED_DEPTH = 5
+
+
+@dataclass(frozen=True)
+class Setup:
+    concurrency: int = 8
+    orchestrators: int = 1
+    workers: int = 1
+    submit: str = "batch"
+    stored_runs: int = 0
+
+
+class Waybill:
+    def __init__(self, clients: list[Client], setup: Setup, pids: dict[str, list[int]]) -> None:
+        """There is a client for each orchestrator. `pids` are the services', by their role."""
+        self._clients, self._setup, self.pids = clients, setup, pids
+
+    async def chains(self, starts: list[int], depth: int) -> list[int]:
+        size = -(-len(starts) // len(self._clients))
+        shares = [[{"start": start} for start in starts[at : at + size]] for at in range(0, len(starts), size)]
+        runs = (self._run(client, _chain(depth), share) for client, share in zip(self._clients, shares, strict=False))
+        return [output for outputs in await asyncio.gather(*runs) for output in outputs]
+
+    async def wide(self, width: int) -> int:
+        return (await self._run(self._clients[0], _wide(), [{"values": list(range(width))}]))[0]
+
+    async def _run(self, client: Client, graph: Graph, inputs: list[dict[str, Any]]) -> list[int]:
+        if self._setup.submit == "batch":
+            run_ids = await client.submit_many(graph, inputs)
+        else:
+            run_ids = await asyncio.gather(*(client.submit(graph, each) for each in inputs))
+        results = await client.wait_many(run_ids)
+        for result in results:
+            if result.state != RunState.COMPLETED:
+                raise WrongResult(f"run {result.id} is {result.state}: {result.error or result.questions}")
+        return [result.output for result in results]
+
+
+@cache
+def _chain(depth: int) -> Graph:
+    sources = ["inputs.start", *(f"steps.s{number}.output" for number in range(depth - 1))]
+    steps = [{"id": f"s{at}", "agent": "step", "input": "{{ " + source + " }}"} for at, source in enumerate(sources)]
+    return parse_plan({"inputs": {"start": {"type": "number"}}, "steps": steps})
+
+
+@cache
+def _wide() -> Graph:
+    parts = {"id": "parts", "agent": "step", "for_each": "{{ inputs.values }}"}
+    join = {"id": "join", "agent": "join", "input": "{{ steps.parts.output }}"}
+    return parse_plan({"inputs": {"values": {"type": "json"}}, "steps": [parts, join]})
+
+
+def _agents(setup: Setup) -> dict[str, Any]:
+    return {
+        "step": {"python": "bench_agents:step", "concurrency": setup.concurrency},
+        "join": {"python": "bench_agents:join"},
+    }
+
+
+@contextmanager
+def team_folder(setup: Setup) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="waybill-bench-") as name:
+        folder = Path(name)
+        shutil.copy(Path(__file__).with_name("bench_agents.py"), folder)
+        (folder / "waybill.yaml").write_text(json.dumps({"agents": _agents(setup)}))
+        yield folder
+
+
+@asynccontextmanager
+async def running(setup: Setup, folder: Path, fleet_urls: tuple[str, str, str] | None = None) -> AsyncIterator[Waybill]:
+    """Embedded, unless the URLs of a database, a broker and Redis are given."""
+    async with _fleet(setup, folder, fleet_urls) if fleet_urls else _embedded(setup, folder) as system:
+        for done in range(0, setup.stored_runs, 1000):
+            await perform(system, "many", min(1000, setup.stored_runs - done), STORED_DEPTH)
+        yield system
+
+
+@asynccontextmanager
+async def _embedded(setup: Setup, folder: Path) -> AsyncIterator[Waybill]:
+    from waybill.operations.embedded import embedded
+
+    path = folder / "waybill.yaml"
+    defaults = Settings.model_construct(home=folder / ".waybill")  # it does not read the environment
+    async with embedded(defaults, TeamFile(load_team(path), path)) as client:
+        yield Waybill([client], setup, {"process": [os.getpid()]})
+
+
+@asynccontextmanager
+async def _fleet(setup: Setup, folder: Path, urls: tuple[str, str, str]) -> AsyncIterator[Waybill]:
+    from waybill.operations.remote import remote
+
+    from tests.fleet import Fleet
+
+    lease_seconds = Settings.model_fields["lease_seconds"].default  # the harness would shorten it
+    async with AsyncExitStack() as stack:
+        fleet = Fleet(folder, *urls, _agents(setup), lease_seconds=lease_seconds, project=FLEET_PROJECT)
+        stack.enter_context(fleet).scale(orchestrators=setup.orchestrators, workers=setup.workers)
+        clients: list[Client] = [await stack.enter_async_context(remote(url, fleet.token)) for url in fleet.api_urls()]
+        roles = {"orchestrator": fleet.orchestrators, "worker": fleet.workers}
+        yield Waybill(clients, setup, {role: [each.process.pid for each in roles[role]] for role in roles})
