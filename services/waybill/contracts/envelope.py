@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, SerializeAsAny
 
 from waybill.contracts.calls import Call, CallAnswer, Message, Usage
 from waybill.contracts.fields import QueueName
@@ -49,7 +49,7 @@ class Review(Message):
     """Why the step has come back."""
 
     round: int = Field(description="2 for the first return")
-    findings: list[Finding]
+    findings: list[Annotated[Finding, SerializeAsAny()]]  # keeps a null `evidence`
     previous: Value = Field(description="The output that failed its check")
 
 
