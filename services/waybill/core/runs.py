@@ -6,6 +6,7 @@ from waybill.contracts.receipt import State
 from waybill.contracts.team import USER
 from waybill.contracts.values import value_hash
 from waybill.core import budgets, endings, failure, progress, stopping
+from waybill.core.backlog import priority_of
 from waybill.core.commands import Adopt, Cancel, Submit
 from waybill.core.graph import Graph
 from waybill.core.slice import Missing, Need
@@ -70,6 +71,8 @@ def adopt(turn: Turn, command: Adopt) -> None:
     team_file = command.team_file or state.runs[root.run_id].team_file
     turn.record(root, "adopted", facts={"run": {"driver": command.driver, "team_file": team_file}})
     for step in steps:
+        if step.lane == "mailed" and command.previous != state.driver:  # it is about to be counted out
+            state.backlogs[step.waits_in].mailed[priority_of(step.rank)] += 1
         if stopping.is_overtaken(turn, step):
             continue
         if step.lane == "owned":
