@@ -78,7 +78,9 @@ class Watch:
                 continue
             beat = self.workers.get(claim.owner)
             held = beat.attempts.get(claim.dispatch) if beat else None
-            seen.silent = 0.0 if start_again or (held and claim.owner in news) else seen.silent + silence
+            # A request granted ahead may not have arrived. While its worker is heard it is sent again, at no cost.
+            is_heard = claim.owner in news and (held or claim.state == State.REQUESTED)
+            seen.silent = 0.0 if start_again or is_heard else seen.silent + silence
             seen.running += elapsed if held and held.running and seen.silent < self.lease_seconds / 2 else 0.0
             if seen.silent >= self.lease_seconds:
                 events.append(Overdue(claim.task_id, claim.dispatch, "lost"))
