@@ -70,26 +70,32 @@ def _checkpoint(turn: Turn, step: Step, call: SaveCheckpoint | LoadCheckpoint, n
 
 def _delegate(turn: Turn, step: Step, call: Delegate, used: dict[str, float]) -> CallAnswer | None:
     key = _own_key("delegate", step, call.key)
-    if record := turn.state.call(step.run_id, key):
+    record = turn.state.call(step.run_id, key)
+    earlier = turn.state.several(step.run_id, record.children) if record else []
+    # A replay sees the same failures, until someone decides to try the step again.
+    kept = {at: it.id for at, it in enumerate(earlier) if it.state == State.DONE or it.position > step.retried_at}
+    if record and (len(kept) == len(earlier) or len(earlier) != len(call.tasks)):
         results = [
             TaskResult(output=child.output)
             if child.state == State.DONE
             else TaskResult(error=child.error or child.state)
-            for child in turn.state.several(step.run_id, record.children)
+            for child in earlier
         ]
         return CallAnswer(outcome="recorded", results=results)
     if why := _may_not_delegate(turn, step, call):
         return CallAnswer(outcome="refused", error=why)
 
-    children = [step.helper_id(step.helpers + number) for number in range(1, len(call.tasks) + 1)]
-    journal.write(turn, step, key, by=step.actor, children=children)
+    tasks = [task for place, task in enumerate(call.tasks) if place not in kept]
+    children = [step.helper_id(step.helpers + number) for number in range(1, len(tasks) + 1)]
+    new = iter(children)
+    journal.write(turn, step, key, by=step.actor, children=[kept.get(at) or next(new) for at in range(len(call.tasks))])
     endings.take_back(turn, step, "suspended", used=used, charged=step.charged - 1)
-    asked = [child_id for child_id, task in zip(children, call.tasks, strict=True) if task.agent in PEOPLE]
-    agents = ", ".join(sorted({task.agent for task in call.tasks}))
+    asked = [child_id for child_id, task in zip(children, tasks, strict=True) if task.agent in PEOPLE]
+    agents = ", ".join(sorted({task.agent for task in tasks}))
     reason = "waits for an answer" if asked == children else f"waits for the work that it delegated to {agents}"
     helpers = step.helpers + len(children)
     turn.record(step, "delegated", State.BLOCKED, helpers=helpers, reason=reason, awaits=next(iter(asked), None))
-    for child_id, task in zip(children, call.tasks, strict=True):
+    for child_id, task in zip(children, tasks, strict=True):
         fields: dict[str, Any] = {"node": step.node, "agent": task.agent, "input": task.input, "unsafe": step.unsafe}
         if task.form:
             fields |= {"form": forms.as_data(task.form), "use_defaults": task.use_defaults}

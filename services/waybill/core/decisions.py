@@ -55,6 +55,8 @@ def _try_again(turn: Turn, step: Step, decision: Step, choice: str, detail: str)
     if decision.effect:
         _settle_effect(turn, step, decision, choice, detail)
     fresh: dict[str, Any] = {"charged": 0, "rejections": 0, "handoffs": 0, "pauses": 0, "evidence": [], "output": None}
+    if not decision.effect:
+        fresh["retried_at"] = decision.position
     if step.evidence and step.output and step.agent:
         advice = [Finding(problem=shorten(detail, MAX_SUMMARY_CHARS), evidence=None, blocking=True)]
         fresh["review"] = review.next_round(step, advice if detail and choice == "retry" else [])

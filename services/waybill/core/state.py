@@ -120,6 +120,7 @@ class Step:
 
     open_children: int = 0
     helpers: int = 0  # children added while running: checks, decisions, delegations, compensations
+    retried_at: int = 0  # the position of the last decision to try it again
     item_count: int = 0
     pages: list[Value] = field(default_factory=list)  # the items, cut once
     opened: int = 0  # pages whose steps exist
