@@ -1,6 +1,7 @@
 """Replays one seed with its trace, or runs many."""
 
 import argparse
+import gc
 import os
 import sys
 import time
@@ -28,7 +29,7 @@ def main():
 
     began, seeds = time.monotonic(), range(options.first, options.first + options.seeds)
     failures, counts = [], Counter(dict.fromkeys(EXPECTED, 0))
-    with ProcessPoolExecutor(options.jobs) as pool:
+    with ProcessPoolExecutor(options.jobs, initializer=gc.freeze) as pool:
         for failed, seen in pool.map(simulate_many, (seeds[at : at + CHUNK] for at in range(0, len(seeds), CHUNK))):
             failures += failed
             counts.update(seen)

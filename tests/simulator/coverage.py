@@ -19,7 +19,7 @@ EXPECTED = [
     *_each("fault:", f"{UNSURE}, step kills its worker, heartbeat is late or lost"),
     *_each("fault: message is", "dropped, duplicated, delayed, reordered"),
     *_each("run", "COMPLETED, FAILED, CANCELLED"),
-    *_each("receipt", "verified, skipped, lease_expired, late, handoff, handed_back, delegated, resumed, withdrawn"),
+    *_each("receipt", "verified, skipped, lease_expired, late, handoff, delegated, resumed, withdrawn"),
     *_each("receipt", "escalated, computing, joined, compensated, adopted, interrupted, split, checking, revoked"),
     *_each("rejected as", "busy, crowded, revision"),
     *_each("execution ends as", "done, error, transient, handoff, timeout, stopped, died"),

@@ -49,12 +49,14 @@ class Trap(list):
 
     def sift(self, message):
         """What is left of the message, if anything."""
-        passing = []
-        for envelope in message.envelopes:
+        passing, envelopes = [], message.envelopes
+        for envelope in envelopes:
             if envelope["kind"] in self._kinds and self._step in (None, envelope["step_id"]):
                 self.append(message._replace(body=to_json(envelope)))
             else:
                 passing.append(envelope)
+        if len(passing) == len(envelopes):
+            return message
         return message._replace(body=to_json(passing)) if passing else None
 
 
@@ -74,11 +76,18 @@ class Network:
             raise Unavailable("the broker is away")
         if message.address != topology.HEARTBEATS:
             self.world.emit("posted", self, message)
-            for trap in self.world.traps:
-                message = message and trap.sift(message)
-        if message:
+        if message := self._past_traps(message):
             for delay in self.world.delays(message):
-                self.world.clock.later(delay, self.arrive, message)
+                self.world.clock.later(delay, self._land, message)
+
+    def _land(self, message):
+        if message := self._past_traps(message):  # a trap also takes what was on its way when it was set
+            self.arrive(message)
+
+    def _past_traps(self, message):
+        for trap in self.world.traps if message.address != topology.HEARTBEATS else ():
+            message = message and trap.sift(message)
+        return message
 
     def arrive(self, message):
         """Durable queues keep a message through an outage; the others lose it."""

@@ -35,8 +35,8 @@ class Oracle(Checker):
             self._closed[task] = receipt["seq"]
 
     def on_end(self):
-        for self._run_id, sketches in self.plans.items():
-            self._steps, self._has_failed = self.world.steps(self._run_id), False
+        for run_id, sketches in self.plans.items():
+            self._run_id, self._steps, self._has_failed = run_id, self.world.steps(run_id), False
             output, outcome = self._group(sketches, "", {}, {}, "ask_commander"), self.world.outcomes[self._run_id]
             root = self._steps[""]
             if self._run_id not in self.cancelled:
@@ -47,9 +47,7 @@ class Oracle(Checker):
 
     def _demand(self, step, condition, what):
         if not condition:
-            raise Violation(
-                "results equal the plan's meaning", f"{step.task_id} is {step.state}: {what} ({step.error})"
-            )
+            raise Violation("results follow the plan", f"{step.task_id} is {step.state}: {what} ({step.error})")
 
     def _compare(self, step, expected):
         stored = step.output and self.world.artifacts.load(step.output)

@@ -32,7 +32,7 @@ class Failure(NamedTuple):
 def simulate(seed, write=None):
     """Returns the coverage counts, or raises. `write` takes each line of the trace."""
     random, cast = Random(seed), Cast()
-    size = 8 if random.random() < 0.02 else random.choice((1, 2, 2, 3))
+    size = 8 if random.random() < 0.01 else random.choice((1, 2, 2, 2, 3))
     embedded = random.random() < 0.12
     pages = {name: random.randint(1, 3) for name in ("PAGE_STEPS", "MAILBOX_WINDOW", "BACKLOG_PAGE")}
     agents = {
@@ -52,12 +52,12 @@ def simulate(seed, write=None):
         coverage = world.observe(Coverage())
         oracle = world.observe(Oracle(world, world.observe(Person(world, cast))))
         world.observe(Compensations(world))
-        if random.random() < 0.1:
+        if random.random() < 0.05:
             world.observe(ColdCache(world))
         storm = world.observe(Storm(world, oracle, embedded=embedded, strikes=random.randint(0, 2 + size)))
         _start_processes(world, embedded)
         author = Author(random, cast, size)
-        for number in range(random.choice((1, 1, 1, 2, 2, 3))):
+        for number in range(random.choice((1, 1, 1, 1, 1, 2, 2, 3))):
             _start_run(storm, oracle, f"r{number}", author.steps(random.randint(1, size + 1)))
 
         def all_ended():

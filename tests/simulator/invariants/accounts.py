@@ -14,7 +14,10 @@ def _is_genuine(item):
 
 
 class Usage(Checker):
-    """A run's usage is what its agents spent, in every execution whose last word reached an orchestrator."""
+    """A run's usage is what its agents spent, in every execution whose last word reached an orchestrator.
+
+    Any other may be charged, once, what it had reserved or a part of what it spent.
+    """
 
     def __init__(self, world):
         super().__init__(world)
@@ -31,11 +34,19 @@ class Usage(Checker):
 
     def on_end(self):
         for run_id, first in self._since.items():
-            spent = Counter()
+            steps, spent = self.world.steps(run_id), Counter()
+            charges = {int(epoch): charge for step in steps.values() for epoch, charge in step.provisional.items()}
             for execution in self.world.executions[first:]:
-                if execution.request.run_id == run_id and (execution.epoch in self._heard or execution.worker.alive):
+                if execution.request.run_id != run_id:
+                    continue
+                if execution.epoch in self._heard or execution.worker.alive:
                     spent += execution.usage
-            if (counted := self.world.step("", run_id).usage) != dict(spent):
+                    charges.pop(execution.epoch, None)
+                elif Counter(charges.get(execution.epoch)) - execution.usage and not execution.request.body.allowance:
+                    raise Violation("usage is counted once", f"{execution} is charged more than it spent")
+            spent = sum(map(Counter, charges.values()), spent)
+            counted = steps[""].usage
+            if any(abs(counted.get(unit, 0) - spent[unit]) > 1e-6 for unit in ("calls", "tokens", "cost_usd")):
                 raise Violation("usage is counted once", f"run {run_id} spent {dict(spent)}, and has {counted}")
 
 

@@ -20,13 +20,13 @@ COMES_AFTER = {
 class States(Checker):
     def __init__(self, world):
         super().__init__(world)
-        self.states, self.agents, self.closed = {}, {}, set()
+        self.states, self.agents, self.evidence, self.closed = {}, {}, {}, set()
 
     def on_receipt(self, task, receipt):
         changes, new, old = receipt["changes"], receipt["state"], self.states.get(task)
         if receipt["kind"] in ("created", "submitted"):
             self.closed.discard(task)
-            self.agents[task] = None
+            self.agents[task] = self.evidence[task] = None
         if task in self.closed and (new or changes):
             raise Violation("a final state stands", f"{task} is {old}, and was changed by {receipt}")
         agent = self.agents[task] = changes.get("agent", self.agents[task])
@@ -36,10 +36,9 @@ class States(Checker):
             raise Violation("no skipped state", f"{task} went from {old} to {new}")
         if new == "ACKNOWLEDGED" and not by_person and not receipt["actor"].startswith(f"{agent}@"):
             raise Violation("only the receiver acknowledges", f"{receipt['actor']} did, for {task} of {agent}")
-        if new == "VERIFIED":
-            evidence = changes.get("evidence")
-            if not evidence or any(not item["passed"] or item["by"] == agent for item in evidence):
-                raise Violation("verified by another", f"{task} of {agent} has the evidence {evidence}")
+        evidence = self.evidence[task] = changes.get("evidence", self.evidence[task])
+        if new == "VERIFIED" and (not evidence or any(not it["passed"] or it["by"] == agent for it in evidence)):
+            raise Violation("verified by another", f"{task} of {agent} has the evidence {evidence}")
         self.states[task] = new or old
         if changes.get("closed"):
             self.closed.add(task)

@@ -37,10 +37,12 @@ class PaidWork(Checker):
             self._sleeps.append(self.world.clock.awake)
 
     def on_receipt(self, task, receipt):
-        if receipt["kind"] in ("lease_expired", "timed_out"):
+        if receipt["kind"] == "timed_out":
+            self._demand_overrun(self.world.checkers[Attempts].executions[receipt["owner_epoch"]])
+        elif receipt["kind"] == "lease_expired":
             grant = self.world.checkers[Attempts].grants[receipt["owner_epoch"]]
             if self._silent_until.get(grant.worker, -1) < grant.at:
-                raise Violation("outages cost no attempt", f"{task}: {receipt['kind']}, but {grant.worker} is well")
+                raise Violation("outages cost no attempt", f"{task} lost its lease, but {grant.worker} is well")
 
     def on_called(self, execution, call):
         self._called_at[execution.epoch] = self.world.clock.awake
@@ -50,12 +52,15 @@ class PaidWork(Checker):
         if waited > self.world.lease_seconds / 5 + TICK_SECONDS and execution.worker.name not in self._silent_until:
             self._waited[execution.epoch] += waited
 
+    def _demand_overrun(self, execution):
+        worked = self.world.clock.awake - execution.started_at - self._waited[execution.epoch]
+        unnoticed = MAX_GAP_SECONDS * sum(at >= execution.started_at for at in self._sleeps)
+        if worked + unnoticed < execution.timeout_seconds - 1e-6:
+            raise Violation("outages cost no attempt", f"{execution} timed out after working {worked:.2f} s")
+
     def on_ended(self, execution):
         if execution.ending == "timeout":
-            worked = self.world.clock.awake - execution.started_at - self._waited[execution.epoch]
-            unnoticed = MAX_GAP_SECONDS * sum(at >= execution.started_at for at in self._sleeps)
-            if worked + unnoticed < execution.request.body.timeout_seconds - 1e-6:
-                raise Violation("outages cost no attempt", f"{execution} timed out after working {worked:.2f} s")
+            self._demand_overrun(execution)
         elif execution.ending == "stopped" and not execution.worker.protocol.roster.closed:
             open_epoch = self.world.checkers[Attempts].open.get(execution.task_id)
             if open_epoch == execution.epoch:

@@ -1,0 +1,73 @@
+"""With one safeguard of the product switched off, the simulator goes red."""
+
+from dataclasses import replace
+
+import pytest
+from waybill.contracts.envelope import FromOwner
+from waybill.core import effects, engine, failure, reports
+from waybill.core.events import Received
+from waybill.core.watch import Watch
+from waybill.ledger.transaction import Transaction
+
+from tests.simulator.seeds import simulate_many
+
+
+def without_the_epoch_check(patch):
+    """Whatever a former owner says is taken as the present owner's."""
+
+    def unfenced(turn, event):
+        step = turn.state.find(event.report.task_id)
+        if step and step.lane == "owned" and isinstance(event.report, FromOwner) and event.report.sender == step.agent:
+            fence = {"dispatch": step.dispatch, "owner_epoch": step.epoch, "reply_to": step.owner}
+            event = replace(event, report=event.report.model_copy(update=fence))
+        reports.on_report(turn, event)
+
+    patch.setitem(engine.RULES, Received, unfenced)
+
+
+def without_the_inbox(patch):
+    write = Transaction.write
+
+    async def write_all_but_the_inbox(self, turn_name, counter, changes, others):
+        await write(self, turn_name, counter, changes, {at: rows for at, rows in others.items() if at.name != "inbox"})
+
+    patch.setattr(Transaction, "write", write_all_but_the_inbox)
+
+
+def without_the_resend(patch):
+    patch.setattr(Watch, "_is_due_again", lambda self, claim: False)
+
+
+def without_doubt_about_effects(patch):
+    begin = effects.begin
+
+    def trusting(turn, step, call, *rest):
+        return begin(turn, step, call.model_copy(update={"idempotent": True}), *rest)
+
+    patch.setattr(effects, "begin", trusting)
+
+
+def without_care_for_unsafe_steps(patch):
+    retry = failure.retry
+    patch.setattr(failure, "retry", lambda *given, **named: retry(*given, **named | {"cut_short": False}))
+
+
+@pytest.mark.parametrize(
+    ("switch_off", "invariant"),
+    [
+        (without_the_epoch_check, "no result from a closed attempt"),
+        (without_the_inbox, "a message is recorded once"),
+        (without_the_resend, "progress"),
+        (without_doubt_about_effects, "no effect happens twice"),
+        (without_care_for_unsafe_steps, "an unsafe step is repeated only by a person"),
+    ],
+)
+def test_the_simulator_goes_red(monkeypatch, switch_off, invariant):
+    switch_off(monkeypatch)
+    failures = (each for seed in range(2_000) for each in simulate_many([seed])[0])
+    found = next((each for each in failures if each.invariant == invariant), None)
+    assert found, f"no seed broke {invariant!r}"
+    print(found)
+    assert f"python -m tests.simulator --seed {found.seed}" in str(found)
+    monkeypatch.undo()
+    assert simulate_many([found.seed])[0] == []
