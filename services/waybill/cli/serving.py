@@ -28,6 +28,7 @@ async def up(path: Path | None) -> None:
         async with embedded(settings, team_file) as client, serving(client.backend, listener, token, started) as url:
             if not settings.token:
                 show(f"export WAYBILL_URL={url} WAYBILL_TOKEN={token}")
+            client.serve_schedules()
             await _announce(client.backend, "waybill ready", url)
             await client.adopt_all()
 

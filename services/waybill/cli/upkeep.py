@@ -16,7 +16,7 @@ from waybill.operations.team_file import DEFAULT_TEAM, TeamFile
 from waybill.settings import load_settings
 
 
-async def _call(operation: Operation[In, Out], request: In) -> Out:
+async def call(operation: Operation[In, Out], request: In) -> Out:
     async with connect(load_settings()) as client:
         return await client.call(operation, request)
 
@@ -29,12 +29,12 @@ def _print(result: object, as_json: bool, *lines: str) -> None:
 
 
 async def prune(runs: bool, older_than: str | None, as_json: bool) -> None:
-    pruned = await _call(table.PRUNE, PruneRequest.model_validate({"runs": runs, "older_than": older_than}))
+    pruned = await call(table.PRUNE, PruneRequest.model_validate({"runs": runs, "older_than": older_than}))
     _print(pruned, as_json, f"removed {counted(pruned.messages, 'message')} and {counted(pruned.runs, 'run')}")
 
 
 async def list_letters(limit: int, as_json: bool) -> None:
-    found = await _call(table.DEAD_LIST, ListRequest(limit=limit))
+    found = await call(table.DEAD_LIST, ListRequest(limit=limit))
     rows = [
         (it.id, it.died_at[:19] + "Z", it.owner and one_line(it.owner), one_line(it.reason)) for it in found.letters
     ]
@@ -44,25 +44,25 @@ async def list_letters(limit: int, as_json: bool) -> None:
 
 
 async def show_letter(letter_id: str, as_json: bool) -> None:
-    letter = await _call(table.DEAD_SHOW, LetterRequest(letter_id=letter_id))
+    letter = await call(table.DEAD_SHOW, LetterRequest(letter_id=letter_id))
     about = letter.model_dump(exclude={"message"}, exclude_none=True)
     rows = [(f"{name}:", one_line(str(value), 4_000)) for name, value in about.items()]
     _print(letter, as_json, columns(rows), letter.message or "")
 
 
 async def retry_letter(letter_id: str, as_json: bool) -> None:
-    letter = await _call(table.DEAD_RETRY, LetterRequest(letter_id=letter_id))
+    letter = await call(table.DEAD_RETRY, LetterRequest(letter_id=letter_id))
     _print(letter, as_json, f"delivered {letter.id} again, to {letter.address}")
 
 
 async def drop_letter(letter_id: str, as_json: bool) -> None:
-    letter = await _call(table.DEAD_DROP, LetterRequest(letter_id=letter_id))
+    letter = await call(table.DEAD_DROP, LetterRequest(letter_id=letter_id))
     _print(letter, as_json, f"dropped {letter.id}")
 
 
 async def apply_team(path: Path | None, rotate: list[str], as_json: bool) -> int:
     team = load_team(path or DEFAULT_TEAM).model_dump(mode="json", exclude_unset=True)
-    applied = await _call(table.TEAM_APPLY, ApplyTeamRequest(team=team, rotate=rotate))
+    applied = await call(table.TEAM_APPLY, ApplyTeamRequest(team=team, rotate=rotate))
     if applied.logins:
         logins = (
             "new broker logins, shown only now; give each to `waybill worker --agent NAME` as WAYBILL_BROKER_URL:\n"
@@ -93,7 +93,7 @@ async def show_team(path: Path | None, as_json: bool) -> None:
         async with local(settings, TeamFile(load_team(path), path)) as client:
             team = await client.call(table.TEAM_SHOW, Nothing())
     else:
-        team = await _call(table.TEAM_SHOW, Nothing())
+        team = await call(table.TEAM_SHOW, Nothing())
     rows = [
         (name, team.revisions[name], ", ".join(spec.get("capabilities", ())) or None, one_line(_runs(spec)))
         for name, spec in team.agents.items()

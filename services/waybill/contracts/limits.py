@@ -40,6 +40,9 @@ MAX_DELEGATION_DEPTH = 8
 MAX_TASKS_PER_DELEGATION = 100
 MAX_DELEGATED_STEPS = 10_000  # in one run
 
+MAX_REMEMBERED_TICKS = 20  # a schedule's newest runs, and its newest stretches of missed ticks
+MAX_COUNTED_TICKS = 1_000  # missed in one outage
+
 STEP_TIMEOUT_SECONDS = 6 * 3600.0
 PERSON_TIMEOUT_SECONDS = 7 * 86400.0
 MAX_RETRY_DELAY_SECONDS = 300.0
@@ -53,3 +56,12 @@ MAX_REQUEST_BYTES = 32 * 1024**2  # the body of an HTTP call; files are streamed
 MAX_RUNS_PER_REQUEST = 1_000
 MAX_LONG_POLL_SECONDS = 60.0
 MAX_FETCHED_STEP_BYTES = 64 * 1024**2  # of steps' large outputs, in one result
+
+MAX_ROW_CHARS = 4_000_000  # of a batch job's data
+MAX_COLUMNS = 16_384  # as in Excel
+MAX_BATCH_ITEMS = 5_000
+MAX_BATCH_BYTES = 1024**2  # of texts; a batch is cut here, and one item may be larger
+MAX_REASON_CHARS = 1_000
+JOB_RUN_BATCHES = 500  # a job goes in runs of this size, so that joining and reading one takes bounded memory
+JOB_RUN_ITEMS = 20_000
+JOB_TRIAL_BATCHES = 32  # the first run is small, so that a broken agent wastes little

@@ -39,6 +39,7 @@ STEPS = _upsert(
 )
 CALLS = _upsert("calls", {"run_id": "text", "key": "text"}, {"shared_key": "text", "stamp": "bigint", "body": "text"})
 PACES = _upsert("paces", {"name": "text"}, {"ready_at": "float8"})
+SCHEDULES = _upsert("schedules", {"name": "text"}, {"team_file": "text", "due_at": "float8", "body": "text"})
 INBOX = Table("inbox", {"message_id": "text", "payload_hash": "text", "received_at": "float8"})
 OUTBOX = Table(
     "outbox", {"id": "text", "driver": "text", "created_at": "float8", "address": "text", "message": "bytea"}

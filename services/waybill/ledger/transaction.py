@@ -48,6 +48,7 @@ class Transaction:
         self.project = project
         self.head = head
         self.bytes_moved = 0  # about how much it has added to a cache
+        self.has_news = False  # for sweeps, even if it writes no receipt
 
     async def seen(self, message_ids: list[str]) -> dict[str, str]:
         """The payload hash of each of these that the inbox has."""
@@ -56,7 +57,7 @@ class Transaction:
         return {row[0]: row[1] for row in found}
 
     async def load(self, state: Slice, needs: Sequence[Need]) -> None:
-        await self._load_steps(state, {need.key for need in needs if need.kind == "step"})
+        await self.load_steps(state, {need.key for need in needs if need.kind == "step"})
         for need in dict.fromkeys(needs):
             if need.kind == "call":
                 await self._load_call(state, need)
@@ -73,7 +74,7 @@ class Transaction:
                 )
                 state.active[need.key] = [task.partition("/")[2] for (task,) in found]
 
-    async def _load_steps(self, state: Slice, tasks: set[str]) -> None:
+    async def load_steps(self, state: Slice, tasks: set[str]) -> None:
         run_ids = set()
         tasks |= {task_id(task.partition("/")[0]) for task in tasks}
         while wanted := [task for task in tasks if task not in state.steps]:
@@ -86,8 +87,10 @@ class Transaction:
                 tasks.add(task_id(step.run_id, step.parent or ""))
         for run_id, body in await self._bodies("runs", "id", [run for run in run_ids if run not in state.runs]):
             state.runs[run_id] = rows.RUN.validate_json(body)
-        plans = {state.runs[run_id].plan_hash for run_id in run_ids} - state.graphs.keys()
-        for plan_hash, body in await self._bodies("plans", "hash", list(plans)):
+        await self.load_plans(state, {state.runs[run_id].plan_hash for run_id in run_ids})
+
+    async def load_plans(self, state: Slice, hashes: set[str]) -> None:
+        for plan_hash, body in await self._bodies("plans", "hash", list(hashes - state.graphs.keys())):
             state.graphs[plan_hash] = compile_plan(Plan.model_validate_json(body))
 
     async def _bodies(self, table: str, key: str, keys: list[str]) -> Sequence[Row]:
@@ -129,7 +132,7 @@ class Transaction:
         receipts: list[Row] = [(each.run_id, each.seq, each.hash, each.body.decode()) for each in changes.receipts]
         paces: list[Row] = list(changes.paces.items())
         await self.session.write(self.project, {rows.RECEIPTS: receipts, rows.PACES: paces} | written | others)
-        if receipts:
+        if receipts or self.has_news:
             await self.mark(turn_name, counter)
 
     async def mark(self, turn_name: str, counter: int) -> None:

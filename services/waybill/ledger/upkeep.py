@@ -10,6 +10,7 @@ from waybill.ledger.database import Database
 from waybill.ledger.transaction import DRIVEN, Head, Parcel, transaction
 
 PRUNE_PAGE = 10_000
+TICK_PAGE = 100
 
 
 class Survey(NamedTuple):
@@ -18,6 +19,7 @@ class Survey(NamedTuple):
     head: Head
     claims: list[Claim]
     timers: list[tuple[float, str]]  # the earliest, with their task ids
+    ticks: list[tuple[float, str]]  # likewise, with the names of their schedules
 
 
 class Upkeep:
@@ -25,8 +27,8 @@ class Upkeep:
         self._database = database
         self._project = project
 
-    async def survey(self, driver: str, earlier: Survey | None) -> Survey:
-        """The earlier survey itself, if nothing has been committed since."""
+    async def survey(self, driver: str, earlier: Survey | None, team_file: str | None = None) -> Survey:
+        """The earlier survey itself, if nothing has been committed since. Schedules are those of the `team_file`."""
         async with self._database.reading() as session:
             query = "SELECT last_turn, counter, team_version FROM projects WHERE name = $1"
             head = next((Head(*row) for row in await session.fetch(query, self._project)), Head())
@@ -44,7 +46,13 @@ class Upkeep:
                 self._project,
                 driver,
             )
-        return Survey(head, [Claim(*row) for row in claims], [(at, task) for at, task in timers])
+            query = (
+                "SELECT due_at, name FROM schedules WHERE project = $1 AND team_file IN ('', $2) "
+                f"AND due_at IS NOT NULL ORDER BY due_at LIMIT {TICK_PAGE}"
+            )
+            found = [] if team_file is None else await session.fetch(query, self._project, team_file)
+        ticks = [(at, name) for at, name in found]
+        return Survey(head, [Claim(*row) for row in claims], [(at, task) for at, task in timers], ticks)
 
     async def backlogged_lines(self) -> list[str]:
         """One index look-up for each line, however long it is."""

@@ -46,7 +46,10 @@ class Backend:
         return self._team
 
     async def graph(self, run: Run) -> Graph:
-        return self.plans.find(run.plan_hash) or self.plans.compile(await self.ledger.history.plan(run.plan_hash))
+        return await self.plan(run.plan_hash)
+
+    async def plan(self, plan_hash: str) -> Graph:
+        return self.plans.find(plan_hash) or self.plans.compile(await self.ledger.history.plan(plan_hash))
 
     def workers(self) -> list[Heartbeat]:
         others = [] if self.is_fleet else self.drivers.workers(but=self.orchestrator.driver)

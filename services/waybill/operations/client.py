@@ -42,12 +42,12 @@ class Client(ABC):
     async def submit(self, graph: Graph, inputs: Mapping[str, Any] | None = None, run_id: str | None = None) -> str:
         """A Path among the inputs is uploaded. The id is chosen here, so that a lost answer starts no second run."""
         run_id = new_run_id() if run_id is None else run_id
-        request = SubmitRequest(plan=graph.data, id=run_id, inputs=await self._with_files(inputs or {}))
+        request = SubmitRequest(plan=graph.data, id=run_id, inputs=await self.with_files(inputs or {}))
         return (await self._insist(table.SUBMIT, request, SUBMIT_PATIENCE_SECONDS)).id
 
     async def submit_many(self, graph: Graph, inputs: Sequence[Mapping[str, Any]]) -> list[str]:
         """One run for each set of inputs."""
-        runs = [NewRun(inputs=await self._with_files(each)) for each in inputs]
+        runs = [NewRun(inputs=await self.with_files(each)) for each in inputs]
         for first in range(0, len(runs), MAX_RUNS_PER_REQUEST):
             request = SubmitManyRequest(plan=graph.data, runs=runs[first : first + MAX_RUNS_PER_REQUEST])
             await self._insist(table.SUBMIT_MANY, request, SUBMIT_PATIENCE_SECONDS)
@@ -95,7 +95,7 @@ class Client(ABC):
     async def _insist(self, operation: Operation[In, Out], request: In, seconds: float = math.inf) -> Out:
         return await patiently(partial(self.call, operation, request), seconds, self.on_outage)
 
-    async def _with_files(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    async def with_files(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         return {name: await self._send(data) if isinstance(data, Path) else data for name, data in inputs.items()}
 
     async def _send(self, path: Path) -> dict[str, Any]:

@@ -38,7 +38,7 @@ class Drivers:
         return False
 
     def forget(self, driver: str) -> None:
-        for suffix in ("workers", "next", "lock"):
+        for suffix in ("workers", "next", "serves", "lock"):
             (self._folder / f"{driver}.{suffix}").unlink(missing_ok=True)
 
     def tell_workers(self, driver: str, beats: list[Heartbeat]) -> None:
@@ -47,6 +47,16 @@ class Drivers:
             draft = self._folder / f"{driver}.next"
             draft.write_bytes(to_json([beat.model_dump() for beat in beats]))
             draft.replace(draft.with_suffix(".workers"))
+
+    def tell_served_team(self, driver: str, team_file: str) -> None:
+        """So that other processes know whether a schedule would fire."""
+        (self._folder / f"{driver}.serves").write_text(team_file, encoding="utf-8")
+
+    def served_teams(self) -> Iterator[str]:
+        for file in self._folder.glob("*.serves"):
+            if self.is_alive(file.stem):
+                with suppress(FileNotFoundError):
+                    yield file.read_text(encoding="utf-8")
 
     def workers(self, *, but: str | None) -> list[Heartbeat]:
         beats: list[Heartbeat] = []

@@ -30,14 +30,14 @@ async def submit_many(backend: Backend, request: SubmitManyRequest) -> Submitted
 
 async def _start(backend: Backend, plan: dict[str, Any], runs: list[NewRun]) -> None:
     graph = backend.plans.compile(plan)
-    await _check_team(backend, graph)
+    await check_plan(backend, graph)
     driver, team_file = backend.orchestrator.driver or "", backend.team_file and backend.team_file.name
-    commands = [Submit(run.id, graph, await _inputs(backend, graph, run), driver, team_file) for run in runs]
+    commands = [Submit(it.id, graph, await input_values(backend, graph, it.inputs), driver, team_file) for it in runs]
     for refusal in await backend.desk.commit(commands):
         raise refusal
 
 
-async def _check_team(backend: Backend, graph: Graph) -> None:
+async def check_plan(backend: Backend, graph: Graph) -> None:
     try:
         check_team(graph, await backend.team())
     except Invalid:
@@ -49,9 +49,9 @@ async def _check_team(backend: Backend, graph: Graph) -> None:
             raise Refused(f"{report(error.problems)}{hint}") from None
 
 
-async def _inputs(backend: Backend, graph: Graph, run: NewRun) -> dict[str, Value]:
+async def input_values(backend: Backend, graph: Graph, given: dict[str, Any]) -> dict[str, Value]:
     values = {}
-    bound: dict[str, Any] = bind_inputs(graph.plan, run.inputs)
+    bound: dict[str, Any] = bind_inputs(graph.plan, given)
     for name, data in bound.items():
         if graph.plan.inputs[name].type == "file" and data and backend.size_of(data["sha256"]) != data["size"]:
             raise Refused(f"inputs.{name}: no file with that hash and size has been uploaded")

@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel
 
-from waybill.operations import dead, overview, reading, records, steering, submitting, teams
+from waybill.operations import dead, overview, reading, records, schedules, steering, submitting, teams
 from waybill.operations.backend import Backend
 
 Role = Literal["admin", "submit", "approve", "read"]
@@ -55,6 +55,12 @@ DEAD_LIST = _add("dead/list", "admin", dead.list_letters)
 DEAD_SHOW = _add("dead/show", "admin", dead.show_letter)
 DEAD_RETRY = _add("dead/retry", "admin", dead.retry_letter)
 DEAD_DROP = _add("dead/drop", "admin", dead.drop_letter)
+SCHEDULE_ADD = _add("schedule/add", "admin", schedules.add)
+SCHEDULE_LIST = _add("schedule/list", "read", schedules.list_all)
+SCHEDULE_SHOW = _add("schedule/show", "read", schedules.show)
+SCHEDULE_PAUSE = _add("schedule/pause", "admin", schedules.pause)
+SCHEDULE_RESUME = _add("schedule/resume", "admin", schedules.resume)
+SCHEDULE_REMOVE = _add("schedule/remove", "admin", schedules.remove)
 TEAM_SHOW = _add("team/show", "read", teams.show_team)
 TEAM_APPLY = _add("team/apply", "admin", teams.apply_team)
 

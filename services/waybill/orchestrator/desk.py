@@ -36,6 +36,7 @@ class Desk:
         self.relay = Relay(writer, broker, tasks)
         self._writer = writer
         self._sweep = Sweep(writer, watch, broker.depth)
+        self.serve_schedules = self._sweep.serve_schedules
         self._artifacts = artifacts
         self._tasks = tasks
         self._queue: deque[_Waiting] = deque()

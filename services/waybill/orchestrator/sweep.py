@@ -10,11 +10,12 @@ from waybill.core.events import Backlogged, Due, Event, Overdue
 from waybill.core.watch import BEATS_PER_LEASE, Watch
 from waybill.ledger.transaction import Parcel
 from waybill.ledger.upkeep import Survey
+from waybill.orchestrator.ticks import Tick
 from waybill.orchestrator.writer import Writer
 
 
 class Findings(NamedTuple):
-    events: list[Event]
+    events: list[Event | Tick]
     unsent: list[Parcel]
 
 
@@ -24,12 +25,17 @@ class Sweep:
         self._watch = watch
         self._depth = depth
         self._survey: Survey | None = None
+        self._team_file = "" if writer.driver == "" else None  # whose schedules it fires
+
+    def serve_schedules(self, team_file: str) -> None:
+        """An embedded process fires none unless told to."""
+        self._team_file, self._survey = team_file, None
 
     async def run(self, now: float, clock: float, channels: int) -> Findings:
         """`now` is the time of day, and `clock` never steps. The events should be committed at once, or not at all."""
         ledger, driver, watch = self._writer.ledger, self._writer.driver or "", self._watch
-        earlier = self._survey
-        survey = await ledger.upkeep.survey(driver, earlier)
+        earlier, team_file = self._survey, self._team_file
+        survey = await ledger.upkeep.survey(driver, earlier, team_file)
         unsent = await ledger.upkeep.unsent(driver, now - watch.lease_seconds / BEATS_PER_LEASE)
 
         events = watch.sweep(clock, survey.claims, channels)
@@ -46,5 +52,6 @@ class Sweep:
                 if (mailbox := topology.mailbox(ledger.project, agent)) not in on_their_way:
                     depths[agent] = await self._depth(mailbox)
         events += watch.lost_requests(survey.claims, depths)
-        self._survey = survey
-        return Findings(events, unsent)
+        self._survey = survey if team_file == self._team_file else None
+        ticks = [Tick(name, team_file or "") for at, name in survey.ticks if at <= now]
+        return Findings([*events, *ticks], unsent)

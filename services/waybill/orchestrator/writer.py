@@ -24,6 +24,7 @@ from waybill.ledger.dead_letters import DEAD_LETTERS, DeadLetter
 from waybill.ledger.rows import INBOX, OUTBOX
 from waybill.ledger.teams import read_team
 from waybill.ledger.transaction import Parcel, Transaction
+from waybill.orchestrator import ticks
 from waybill.orchestrator.webhook import WEBHOOK
 
 MAX_CACHE_BYTES = 24 * 1024**2
@@ -38,7 +39,7 @@ class Incoming(NamedTuple):
     speaker: Speaker
 
 
-Item = Event | Incoming | DeadLetter
+Item = Event | Incoming | DeadLetter | ticks.Tick
 
 
 @dataclass
@@ -120,6 +121,9 @@ class Writer:
         for place, item in enumerate(items):
             if isinstance(item, DeadLetter):
                 letters.append(item)
+            elif isinstance(item, ticks.Tick):
+                if submit := await ticks.take(locked, self._state, self.team or Team(), item, now):
+                    events[place] = submit
             elif not isinstance(item, Incoming):
                 events[place] = item
             elif not item.speaker.speaks_for(item.report.project, item.report.sender):

@@ -87,6 +87,16 @@ CREATE TABLE paces (
     PRIMARY KEY (project, name)
 );
 
+-- A row moves on to its next tick in the transaction that submits the run. Its plan is in `plans`.
+CREATE TABLE schedules (
+    project text COLLATE "C",
+    name text COLLATE "C",
+    team_file text NOT NULL,  -- of the embedded process that may fire it; empty on a fleet
+    due_at double precision,  -- null while paused
+    body text NOT NULL,
+    PRIMARY KEY (project, name)
+);
+
 CREATE TABLE inbox (
     project text COLLATE "C",
     message_id text COLLATE "C",
@@ -116,4 +126,25 @@ CREATE TABLE dead_letters (
     speaker text,
     message bytea NOT NULL,
     PRIMARY KEY (project, id)
+);
+
+-- The runs of `waybill batch`, each noted before it is submitted. It has a summary once it has ended and all its
+-- answers are in job_answers.
+CREATE TABLE job_runs (
+    project text COLLATE "C",
+    run_id text COLLATE "C",
+    job text COLLATE "C" NOT NULL,
+    question text COLLATE "C" NOT NULL,
+    summary text,
+    PRIMARY KEY (project, run_id)
+);
+
+-- What one step (the source) said about one text (the item). Rows are only added, and outlive their runs.
+CREATE TABLE job_answers (
+    project text COLLATE "C",
+    question text COLLATE "C",
+    item text COLLATE "C",
+    source text COLLATE "C",
+    body text NOT NULL,
+    PRIMARY KEY (project, question, item, source)
 );

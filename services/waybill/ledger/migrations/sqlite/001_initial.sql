@@ -83,6 +83,15 @@ CREATE TABLE paces (
     PRIMARY KEY (project, name)
 );
 
+CREATE TABLE schedules (
+    project text,
+    name text,
+    team_file text NOT NULL,
+    due_at real,
+    body text NOT NULL,
+    PRIMARY KEY (project, name)
+);
+
 CREATE TABLE inbox (
     project text,
     message_id text,
@@ -112,3 +121,21 @@ CREATE TABLE dead_letters (
     message blob NOT NULL,
     PRIMARY KEY (project, id)
 );
+
+CREATE TABLE job_runs (
+    project text,
+    run_id text,
+    job text NOT NULL,
+    question text NOT NULL,
+    summary text,
+    PRIMARY KEY (project, run_id)
+);
+
+CREATE TABLE job_answers (
+    project text,
+    question text,
+    item text,
+    source text,
+    body text NOT NULL,
+    PRIMARY KEY (project, question, item, source)
+) WITHOUT ROWID;

@@ -1,0 +1,3 @@
+agents:
+  gauge:
+    python: disk:measure
