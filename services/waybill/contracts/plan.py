@@ -68,6 +68,7 @@ class PlanStep(Document):
     title: str | None = None
     agent: str | None = None
     input: JsonValue = Field(default=None, description="Default: the item under for_each, otherwise null")
+    input_from: str | None = Field(default=None, description="A template naming a JSON file that holds the input")
     files: list[str] | dict[str, str] = Field(default=[], description="Templates that name files for its folder")
     wait_for: list[str] | None = Field(default=None, description="Default: the previous step")
     when: str | bool | None = None

@@ -150,6 +150,8 @@ class _Compiler:
         inner = scope.plus(_PER_ITEM) if spec.for_each is not None else scope
         if "input" in spec.model_fields_set:
             draft["input"] = self.template(spec.input, (*at, "input"), inner)
+        if spec.input_from is not None:
+            draft["input"] = self._expression(spec.input_from, (*at, "input_from"), inner, [()])
         if spec.files:
             places = spec.files if isinstance(spec.files, dict) else range(len(spec.files))
             draft["files"] = self._expression(spec.files, (*at, "files"), inner, [(place,) for place in places])

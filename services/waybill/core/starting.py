@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_FILES_PER_STEP, MAX_KEY_CHARS
 from waybill.contracts.receipt import State
-from waybill.contracts.values import Files, Value, Values
+from waybill.contracts.values import Files, Reference, Value, Values
 from waybill.core import endings, groups, policy, reuse
 from waybill.core.backlog import rank_for
 from waybill.core.computing import compute
@@ -16,6 +16,8 @@ from waybill.core.graph import Node
 from waybill.core.scope import NULL, Scope, is_group, scope_of
 from waybill.core.state import Step
 from waybill.core.turn import Turn
+
+_REFERENCE = TypeAdapter(Reference)
 
 
 class Bound(NamedTuple):
@@ -66,7 +68,10 @@ def _bind(turn: Turn, step: Step) -> Bound | None:
             return None
         if for_each:
             return Bound(items=groups.split(scope.render(for_each, values), values))
-        given = scope.value(node.input, values) if node.input else default
+        if node.input and node.spec.input_from:
+            given = _content_of(scope.render(node.input, values))
+        else:
+            given = scope.value(node.input, values) if node.input else default
         return Bound(given, _files(node, scope, values), _keys(node, scope, values))
 
     return compute(turn, step, "input", work)
@@ -80,6 +85,14 @@ def holds(condition: Any, option: str) -> bool:
             "compare it with something, or give the agent `output: json`"
         )
     return bool(condition)
+
+
+def _content_of(file: Any) -> Value:
+    """A JSON file is a value by reference already, so its bytes never enter the ledger."""
+    try:
+        return _REFERENCE.validate_python(file)
+    except ValidationError:
+        raise StepError(f"`input_from` gave {shorten(encode(file).decode(), 80)}, which is not a file") from None
 
 
 def _keys(node: Node, scope: Scope, values: Values) -> list[str] | None:

@@ -16,7 +16,7 @@ from waybill.core.schemas import schema_fault
 from waybill.core.template_tags import OPENING
 
 _AGENT_OPTIONS = ["input", "files", "requires", "accept", "max_attempts", "retry_delay", "timeout", "repeatable"]
-_AGENT_OPTIONS += ["max_rounds", "decider", "form", "wait_timeout", "fallback", "keys"]
+_AGENT_OPTIONS += ["max_rounds", "decider", "form", "wait_timeout", "fallback", "keys", "input_from"]
 _FAN_OUT_OPTIONS = ("max_parallel", "tolerate", "item_budget")
 _WANTED = {"string": "text", "number": "a number", "boolean": "true or false", "file": "an uploaded file"}
 
@@ -34,6 +34,8 @@ def step_problems(spec: PlanStep, at: Keys) -> Iterator[Problem]:
         for option in _AGENT_OPTIONS:
             if option in spec.model_fields_set:
                 yield Problem((*at, option), f"{option!r} has no effect on a group; put it on one of its steps")
+    if spec.input_from is not None and "input" in spec.model_fields_set:
+        yield Problem((*at, "input_from"), "a step has either 'input' or 'input_from', not both")
     if isinstance(spec.files, dict):
         for name in spec.files:
             if not OPENING.search(name) and not _is(FileName, name):
