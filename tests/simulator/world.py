@@ -131,9 +131,9 @@ class World:
             if each.alive and each.network is process.network:
                 each.crash()
 
-    def apply_team(self, agents):
-        """Workers learn of it by their `serve`."""
-        team = Team(agents=agents)
+    def apply_team(self, agents, **settings):
+        """Workers learn of it by their `serve`. `settings` are the team's `policy` and `limits`."""
+        team = Team(agents=agents, **settings)
         finish(self.ledger.teams.apply(team, self.clock.time()))
         self.team = team
 
