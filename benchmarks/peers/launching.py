@@ -1,6 +1,7 @@
 """Runs a peer's program, and reads its figures."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -54,11 +55,14 @@ def _run(command: list[str], job: dict[str, Any]) -> dict[str, Any]:
         ports = [stack.enter_context(claim_port()).getsockname()[1] for _ in range(PORTS)]
         environment = clean_environment(PYTHONPATH=ROOT, PEER_JOB=json.dumps(job | {"ports": ports}))
         log = stack.enter_context((folder / "log").open("wb"))
-        child = psutil.Popen(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+        child = psutil.Popen(command, cwd=folder, env=environment, start_new_session=True, **streams)
         try:
             child.wait()
         finally:
             warden.end_tree(child, signal.SIGINT)
+            with suppress(ProcessLookupError):  # npm's wrapper for Restate ends without its server
+                os.killpg(child.pid, signal.SIGKILL)
         if (result := folder / "result.json").exists():
             return dict(json.loads(result.read_text()))
         output = (folder / "log").read_text(errors="replace").strip() or "it printed nothing"
