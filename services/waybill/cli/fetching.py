@@ -43,20 +43,20 @@ async def _save_all(client: Client, found: Output, folder: Path) -> list[Path]:
         name = f"_{name}"
     written = [_save_value(found, folder / name)]
     for name, reference in found.files.items():
-        with _replacing(folder / name) as file:
+        with replacing(folder / name) as file:
             await client.download(reference["sha256"], file)
         written.append(folder / name)
     return written
 
 
 def _save_value(found: Output, path: Path) -> Path:
-    with _replacing(path) as file:
+    with replacing(path) as file:
         file.write(value_bytes(found.output))
     return path
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """A download that fails leaves what was there."""
     draft = path.with_name(f".waybill-{secrets.token_hex(4)}")
     try:

@@ -21,7 +21,7 @@ _BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most", "lt": "less tha
 
 def graph_of(tree: Any, problems: Problems) -> Graph | None:
     """None if there are faults, which are then in `problems`."""
-    plan, faulty = _validated(tree, Plan, problems)
+    plan, faulty = validated(tree, Plan, problems)
     if plan is None:
         return None
     try:
@@ -37,10 +37,10 @@ def team_of(tree: Any, problems: Problems) -> Team | None:
     for name in BUILT_IN_AGENTS:
         if isinstance(agents, dict) and name in agents:
             problems.add(("agents", name), f"{name!r} is the name of a built-in agent; choose another")
-    return _validated(tree, Team, problems)[0]
+    return validated(tree, Team, problems)[0]
 
 
-def _validated(tree: Any, model: type[Model], problems: Problems) -> tuple[Model | None, list[Keys]]:
+def validated(tree: Any, model: type[Model], problems: Problems) -> tuple[Model | None, list[Keys]]:
     fitter = Fitter(problems)
     data = fitter.fit(tree, model)
     try:

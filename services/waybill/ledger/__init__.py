@@ -7,7 +7,9 @@ from waybill.ledger.audit import Audit
 from waybill.ledger.database import Database
 from waybill.ledger.dead_letters import DeadLetters
 from waybill.ledger.history import History
+from waybill.ledger.jobs import Jobs
 from waybill.ledger.migrate import migrate
+from waybill.ledger.schedules import Schedules
 from waybill.ledger.teams import Teams
 from waybill.ledger.transaction import Transaction, transaction
 from waybill.ledger.upkeep import Upkeep
@@ -21,7 +23,9 @@ class Ledger:
         self.project = project
         self.history = History(database, project)
         self.teams = Teams(database, project)
+        self.schedules = Schedules(database, project)
         self.dead_letters = DeadLetters(database, project)
+        self.jobs = Jobs(database, project)
         self.audit = Audit(database, project)
         self.upkeep = Upkeep(database, project)
 

@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel
 
-from waybill.operations import dead, overview, reading, records, schedules, steering, submitting, teams
+from waybill.operations import dead, jobs, overview, reading, records, schedules, steering, submitting, teams
 from waybill.operations.backend import Backend
 
 Role = Literal["admin", "submit", "approve", "read"]
@@ -61,6 +61,9 @@ SCHEDULE_SHOW = _add("schedule/show", "read", schedules.show)
 SCHEDULE_PAUSE = _add("schedule/pause", "admin", schedules.pause)
 SCHEDULE_RESUME = _add("schedule/resume", "admin", schedules.resume)
 SCHEDULE_REMOVE = _add("schedule/remove", "admin", schedules.remove)
+JOB_START = _add("job/start", "submit", jobs.start)
+JOB_GATHER = _add("job/gather", "submit", jobs.gather)
+JOB_ANSWERS = _add("job/answers", "read", jobs.answers)
 TEAM_SHOW = _add("team/show", "read", teams.show_team)
 TEAM_APPLY = _add("team/apply", "admin", teams.apply_team)
 
