@@ -1,5 +1,7 @@
 """Any message may be lost, repeated, late or false."""
 
+from types import SimpleNamespace
+
 import pytest
 from waybill.contracts.errors import Unavailable
 from waybill.contracts.limits import MAILBOX_WINDOW, MAX_INLINE_BYTES
@@ -213,9 +215,13 @@ def test_a_late_duplicate_is_harmless_after_the_inbox_was_pruned(stage):
 
 def test_mail_of_a_pruned_run_does_not_reach_a_new_run_with_its_id(stage):
     world = stage({"a": slow})
+    posted = []
+    world.observe(SimpleNamespace(on_posted=lambda network, message: posted.append(message)))
     world.submit([step("s", "a", 0.1)])
-    kinds = ("step.request", "step.accept", "step.grant", "step.done")
-    old = [overhear(world, kind) for kind in kinds]
+    world.check()
+    old = list(posted)
+    kinds = [message.envelope["kind"].removeprefix("step.") for message in old]
+    assert kinds == ["request", "accept", "grant", "started", "done", "settled"]
     assert finish(world.ledger.upkeep.prune_run("r"))
     finish(world.ledger.upkeep.prune_messages(world.clock.time()))
     world.submit([step("s", "a", 0.1)])

@@ -122,6 +122,7 @@ def revoke_capability(storm):
 ANYWHERE = (crash_worker, fail_commit, stop_database, sleep_machine, prune_messages, repeat_old_message)
 IN_A_FLEET = (
     *ANYWHERE,
+    *(freeze_worker, cut_worker_off, fail_commit) * 3,  # more often, since most races need one of these
     *(freeze_worker, cut_worker_off, shut_worker_down, crash_orchestrator, freeze_orchestrator),
     *(stop_broker, stop_lease_store, wipe_lease_store, delete_mailboxes),
     *(reuse_message_id, forge_sender, send_garbage, redefine_agent, revoke_capability),

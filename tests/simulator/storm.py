@@ -32,7 +32,7 @@ class Storm:
         world.delays = self._weather.delays
 
     def heal(self):
-        self._strikes = 0
+        self._strikes, self.kinds = 0, []
         self._weather.calm()
         for kind in list(self._mends):
             self._mend(kind)
@@ -52,6 +52,9 @@ class Storm:
     def on_called(self, execution, call):
         self._maybe_strike()
 
+    def on_started(self, execution):
+        self._maybe_strike()
+
     def on_posted(self, network, message):
         self.posted.append((network, message))
         if self.forges_next and message.address == REPORTS:
@@ -65,7 +68,7 @@ class Storm:
             world.clock.later(world.choose([0, 0.003, 0.03, 0.25]), self._strike, world.choose(self.kinds))
 
     def _strike(self, kind):
-        if kind in self._mends:
+        if kind in self._mends or kind not in self.kinds:
             return
         with suppress(NoTarget, Unavailable):
             mend = kind(self)

@@ -54,13 +54,13 @@ class Inbox(Checker):
     def __init__(self, world):
         super().__init__(world)
         self._payloads = {}
-        self._late = set()
+        self._news = Counter()  # by epoch: the messages of the present commit that had not come before
 
     def on_inbox_pruned(self):
         self._payloads.clear()
-        self._late.clear()
 
     def on_commit(self, orchestrator, items, commit):
+        self._news.clear()
         for place, item in enumerate(items):
             if isinstance(item, DeadLetter):
                 self._demand_letter(item)
@@ -71,6 +71,7 @@ class Inbox(Checker):
             elif self._payloads.get(item.report.message_id, item.payload) != item.payload:
                 self._demand_letter(dead_letter(item, "its id came before with another payload", 0))
             elif place not in commit.refusals:
+                self._news[item.report.owner_epoch] += item.report.message_id not in self._payloads
                 self._payloads[item.report.message_id] = item.payload
 
     def _demand_letter(self, letter):
@@ -79,7 +80,6 @@ class Inbox(Checker):
 
     def on_receipt(self, task, receipt):
         if receipt["kind"] == "late":
-            fact = receipt["owner_epoch"], repr(receipt["facts"])
-            if fact in self._late:
-                raise Violation("a message is recorded once", f"{task} has this twice: {receipt['facts']}")
-            self._late.add(fact)
+            self._news[receipt["owner_epoch"]] -= 1
+            if self._news[receipt["owner_epoch"]] < 0:
+                raise Violation("a message is recorded once", f"{task} took a repeat for news: {receipt['facts']}")
