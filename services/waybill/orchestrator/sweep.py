@@ -49,8 +49,10 @@ class Sweep:
         on_their_way = {parcel.address for parcel in unsent}
         with suppress(Unavailable):
             for agent in watch.doubtful_mailboxes(survey.claims):
-                if (mailbox := topology.mailbox(ledger.project, agent)) not in on_their_way:
-                    depths[agent] = await self._depth(mailbox)
+                # Asking also declares a deleted mailbox, without which its parcels would stay on their way for ever.
+                depth = await self._depth(mailbox := topology.mailbox(ledger.project, agent))
+                if mailbox not in on_their_way:
+                    depths[agent] = depth
         events += watch.lost_requests(survey.claims, depths)
         self._survey = survey if team_file == self._team_file else None
         ticks = [Tick(name, team_file or "") for at, name in survey.ticks if at <= now]
