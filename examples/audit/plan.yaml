@@ -1,11 +1,13 @@
 # Audits a Python repository, with no server and no API key:
 #
-#   waybill run examples/audit/plan.yaml --input folder="$HOME/my-project"
+#   waybill run examples/audit/plan.yaml --input folder=../my-project
 
 name: audit
 
 inputs:
-  folder: {default: null, description: "An absolute path. By default, Waybill's own source"}
+  folder: {type: path, default: null, description: "By default, Waybill's own source"}
+
+on_failure: abort_plan
 
 agents:
   lister: {python: sources:find}
@@ -21,7 +23,6 @@ steps:
   - id: sources
     agent: lister
     input: "{{ inputs.folder }}"
-    on_failure: abort_plan
 
   # Each scan waits only for the step that its input names, so all five run at once.
   - {id: complexity, agent: complexity, wait_for: [], input: "{{ steps.sources.output }}"}
@@ -45,4 +46,3 @@ steps:
       - schema: {type: string, minLength: 1}
       - expect: "{{ output | length < 20000 }}"
       - agent: checker
-    on_failure: abort_plan

@@ -28,9 +28,7 @@ class Sources(BaseModel):
 
 
 def find(folder: Path | None) -> Sources:
-    root = (folder or WAYBILL_SOURCE).expanduser()
-    if not root.is_absolute():
-        raise ValueError(f'agents do not start in your folder, so give an absolute path: folder="$PWD/{root}"')
+    root = folder or WAYBILL_SOURCE
     if not root.is_dir():
         raise NotADirectoryError(f"{root} is not a folder")
     sources = Sources(folder=root.resolve())

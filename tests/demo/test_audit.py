@@ -75,9 +75,9 @@ def test_an_empty_folder_is_said_to_be(project, tmp_path):
     assert project.run("run", PLAN, "--input", f"folder={tmp_path}").out.endswith("it has no Python files\n")
 
 
-@pytest.mark.parametrize(("folder", "cause"), [("{}/gone", "gone is not a folder"), (".", "give an absolute path")])
-def test_a_missing_or_ambiguous_folder_fails_the_run(project, folder, cause):
-    assert cause in project.json("run", PLAN, "--input", f"folder={folder.format(project.folder)}", status=1)["error"]
+def test_a_missing_folder_fails_the_run_and_is_looked_for_where_the_command_was_typed(project):
+    error = project.json("run", PLAN, "--input", "folder=gone", status=1)["error"]
+    assert f"{project.folder}/gone is not a folder" in error
 
 
 def test_a_writer_that_cites_the_wrong_line_fails_the_run(project, repository):

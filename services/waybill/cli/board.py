@@ -52,7 +52,8 @@ class Board:
         for change in transitions:
             if (row := self.rows.get(change.step_id)) is None:
                 row = self.rows[change.step_id] = self._new_row(change)
-            label = state_label(change.state, change.final)
+            is_check = row.parent is not None and row.parent.label == State.DONE  # which nothing checks in turn
+            label = state_label(change.state, change.final and not is_check)
             if row.parent and row.parent.children is not None:
                 row.parent.children[row.label] -= 1
                 row.parent.children[label] += 1
@@ -79,7 +80,8 @@ class Board:
             who = f" by {row.agent}" if row.agent and change.state == State.WORKING else ""
             again = " again, after" if change.kind == "retry" and row.note else ":" if row.note else ""
             tally = f": {row.tally()}" if row.final and row.children and row.agent is None and not row.note else ""
-            self._lines.append(f"{row.id} {row.label}{who}{again} {one_line(row.note or '')}".rstrip() + tally)
+            headline = (row.note or "").partition("\nTraceback")[0]  # the result or the question has the rest
+            self._lines.append(f"{row.id} {row.label}{who}{again} {one_line(headline)}".rstrip() + tally)
 
     def refresh(self) -> None:
         if time.monotonic() - self._counted_at > COUNT_EVERY_SECONDS:

@@ -36,6 +36,18 @@ def checked_team(plan: PlanFile, given: Path | None) -> TeamFile:
 
 def read_inputs(plan: PlanFile, pairs: list[str]) -> dict[str, Any]:
     """Checked against the plan. Each file is a Path, for the client to upload."""
+    given = given_inputs(plan, pairs)
+    for name, path in default_files(plan).items():
+        if name not in given:
+            given[name] = _file(name, path)
+    files: dict[str, Any] = {
+        name: {"name": it.name, "sha256": "0" * 64, "size": 0} for name, it in given.items() if isinstance(it, Path)
+    }
+    bind_inputs(plan.graph.plan, given | files)
+    return given
+
+
+def given_inputs(plan: PlanFile, pairs: list[str]) -> dict[str, Any]:
     specs, given = plan.graph.plan.inputs, dict[str, Any]()
     for pair in pairs:
         name, equals, text = pair.partition("=")
@@ -46,23 +58,26 @@ def read_inputs(plan: PlanFile, pairs: list[str]) -> dict[str, Any]:
         if name in given:
             raise Refused(f"--input {name} is given twice")
         if name not in specs:
-            given[name] = text  # refused below, with the nearest spelling
+            given[name] = text  # refused when the inputs are bound, with the nearest spelling
+        elif specs[name].type == "file":
+            given[name] = _file(name, _path(Path(), text))
+        elif specs[name].type == "path":
+            given[name] = str(_path(Path.cwd(), text))  # agents start in the team's folder, not here
         else:
-            given[name] = (
-                _file(name, Path(), text) if specs[name].type == "file" else parse_input(name, specs[name], text)
-            )
-    for name, spec in specs.items():
-        if name not in given and spec.type == "file" and isinstance(spec.default, str):
-            given[name] = _file(name, plan.path.parent, spec.default)
-    files: dict[str, Any] = {
-        name: {"name": it.name, "sha256": "0" * 64, "size": 0} for name, it in given.items() if isinstance(it, Path)
-    }
-    bind_inputs(plan.graph.plan, given | files)
+            given[name] = parse_input(name, specs[name], text)
     return given
 
 
-def _file(name: str, folder: Path, text: str) -> Path:
-    path = folder / (Path(text).expanduser() if text.startswith("~/") else text)
+def default_files(plan: PlanFile) -> dict[str, Path]:
+    files = {name: spec.default for name, spec in plan.graph.plan.inputs.items() if spec.type == "file"}
+    return {name: _path(plan.path.parent, text) for name, text in files.items() if isinstance(text, str)}
+
+
+def _path(folder: Path, text: str) -> Path:
+    return folder / (Path(text).expanduser() if text.startswith("~/") else text)
+
+
+def _file(name: str, path: Path) -> Path:
     if not path.is_file():
         raise Refused(f"inputs.{name}: {path} {'is not a regular file' if path.exists() else 'does not exist'}")
     try:

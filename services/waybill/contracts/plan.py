@@ -14,7 +14,9 @@ Priority = Annotated[int, Field(ge=-100, le=100)]
 class InputSpec(Document):
     """An input with no `default` must be given."""
 
-    type: Literal["string", "number", "boolean", "json", "file"] = "string"
+    type: Literal["string", "number", "boolean", "json", "path", "file"] = Field(
+        default="string", description="A `path` from the command line is made absolute; a `file` is uploaded"
+    )
     default: JsonValue = None
     description: str | None = None
 
@@ -76,7 +78,7 @@ class PlanStep(Document):
     steps: list["PlanStep"] | None = Field(default=None, description="With for_each, in place of an agent")
     requires: list[Name] = []
     accept: list[Check] = []
-    on_failure: OnFailure | None = Field(default=None, description="Default: the enclosing step's, or ask_commander")
+    on_failure: OnFailure | None = Field(default=None, description="Default: the enclosing step's, or the plan's")
     max_attempts: int = Field(default=3, ge=1, le=1_000)
     retry_delay: Seconds = Field(default=1.0, description="Before the second attempt; it doubles for each later one")
     timeout: Seconds | None = Field(default=None, description="For one attempt. Default: 6h, or 7d for a person")
@@ -106,6 +108,7 @@ class Plan(Document):
     goal: str | None = Field(default=None, description="What the run is for; a replan that changes it needs confirming")
     inputs: dict[Name, InputSpec] = {}
     budget: Budget | None = None
+    on_failure: OnFailure = "ask_commander"
     serial: bool = Field(default=False, description="One attempt at a time, in the order that steps become ready")
     priority: Priority = 0
     steps: list[PlanStep] = Field(min_length=1)

@@ -61,7 +61,7 @@ def compile_plan(plan: Plan) -> Graph:
         if "default" in spec.model_fields_set and not is_path and (misfit := input_misfit(spec, spec.default)):
             compiler.problems.add(("inputs", name, "default"), misfit)
     top = _Level({spec.id for spec in plan.steps})
-    children = compiler.level(plan.steps, top, ("steps",), "", "ask_commander")
+    children = compiler.level(plan.steps, top, ("steps",), "", plan.on_failure)
     output = None
     if "output" in plan.model_fields_set:
         output = compiler.template(plan.output, ("output",), _Scope(top, None, _EVERYWHERE))

@@ -18,7 +18,13 @@ from waybill.core.template_tags import OPENING
 _AGENT_OPTIONS = ["input", "files", "requires", "accept", "max_attempts", "retry_delay", "timeout", "repeatable"]
 _AGENT_OPTIONS += ["max_rounds", "decider", "form", "wait_timeout", "fallback", "keys", "input_from"]
 _FAN_OUT_OPTIONS = ("max_parallel", "tolerate", "item_budget")
-_WANTED = {"string": "text", "number": "a number", "boolean": "true or false", "file": "an uploaded file"}
+_WANTED = {
+    "string": "text",
+    "number": "a number",
+    "boolean": "true or false",
+    "path": "text",
+    "file": "an uploaded file",
+}
 
 
 def step_problems(spec: PlanStep, at: Keys) -> Iterator[Problem]:
@@ -113,7 +119,7 @@ def input_misfit(spec: InputSpec | FormField, value: Any) -> str | None:
     elif spec.type == "number":
         fits = type(value) is int or (type(value) is float and math.isfinite(value))
     else:
-        fits = isinstance(value, str if spec.type == "string" else bool)
+        fits = isinstance(value, bool if spec.type == "boolean" else str)
     return None if fits else f"its type is {spec.type}, so it takes {_WANTED[spec.type]}, not {describe(value)}"
 
 

@@ -19,7 +19,7 @@ from waybill.core.problems import Problems
 from waybill.files.scalars import BOOLEANS, NULLS, Unquoted, as_number, free_value
 
 _WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", list: "a list", dict: "a map"}
-_DEFAULT_TYPES = {"string": str | None, "number": float | None}
+_DEFAULT_TYPES = {"string": str | None, "path": str | None, "number": float | None}
 
 
 class Fitter:
