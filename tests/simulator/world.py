@@ -12,7 +12,7 @@ from waybill.contracts import topology
 from waybill.contracts.errors import Unavailable
 from waybill.contracts.plan import Plan
 from waybill.contracts.team import AgentSpec, Team
-from waybill.core.commands import Adopt, Answer, Cancel, Submit
+from waybill.core.commands import Adopt, Answer, Cancel, Replan, Submit
 from waybill.core.graph import compile_plan
 from waybill.core.state import task_id
 from waybill.ledger import Ledger, rows
@@ -94,7 +94,7 @@ class World:
             listener(*about)
 
     def committed(self, orchestrator, items, commit):
-        self.graphs |= {it.run_id: it.graph for it in items if isinstance(it, Submit) and not commit.refusals}
+        self.graphs |= {it.run_id: it.graph for it in items if isinstance(it, Submit | Replan) and not commit.refusals}
         self.emit("commit", orchestrator, items, commit)
         for stored in commit.changes.receipts:
             receipt = from_json(stored.body)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from pydantic_core import from_json
 from waybill.contracts.envelope import Grant, Request
+from waybill.core.commands import Replan
 
 from tests.simulator.invariants.base import Checker, Violation
 
@@ -21,18 +22,37 @@ class States(Checker):
     def __init__(self, world):
         super().__init__(world)
         self.states, self.agents, self.evidence, self.closed = {}, {}, {}, set()
+        self._replanned = set()
+        self._outputs = {}  # the last of each task
+        self._results = set()  # every output that a run has had
+
+    def on_commit(self, orchestrator, items, commit):
+        self._replanned |= {it.run_id for it in items if isinstance(it, Replan)}
+
+    def _is_kept(self, task, receipt, old):
+        """An earlier version's result, a form's defaults, or an output that its decider accepted."""
+        output = receipt["changes"].get("output")
+        if old == "PENDING":
+            return receipt["run_id"] in self._replanned and (receipt["run_id"], repr(output)) in self._results
+        return old == "BLOCKED" and output is None and self._outputs.get(task) is not None
 
     def on_receipt(self, task, receipt):
         changes, new, old = receipt["changes"], receipt["state"], self.states.get(task)
         if receipt["kind"] in ("created", "submitted"):
             self.closed.discard(task)
-            self.agents[task] = self.evidence[task] = None
+            self.agents[task] = self.evidence[task] = self._outputs[task] = None
+        if new == "SUPERSEDED" and receipt["run_id"] in self._replanned:
+            self.closed.discard(task)
         if task in self.closed and (new or changes):
             raise Violation("a final state stands", f"{task} is {old}, and was changed by {receipt}")
         agent = self.agents[task] = changes.get("agent", self.agents[task])
         by_group = agent is None and (old, new) == ("PENDING", "WORKING")
         by_person = receipt["actor"] == "user" and (old, new) == ("BLOCKED", "ACKNOWLEDGED")
-        if new in COMES_AFTER and old not in COMES_AFTER[new] and not by_group and not by_person:
+        is_kept = new == "DONE" and self._is_kept(task, receipt, old)
+        if "output" in changes:
+            self._outputs[task] = changes["output"]
+            self._results.add((receipt["run_id"], repr(changes["output"])))
+        if new in COMES_AFTER and old not in COMES_AFTER[new] and not (by_group or by_person or is_kept):
             raise Violation("no skipped state", f"{task} went from {old} to {new}")
         if new == "ACKNOWLEDGED" and not by_person and not receipt["actor"].startswith(f"{agent}@"):
             raise Violation("only the receiver acknowledges", f"{receipt['actor']} did, for {task} of {agent}")
@@ -62,9 +82,9 @@ class Attempts(Checker):
 
     def on_receipt(self, task, receipt):
         changes, kind = receipt["changes"], receipt["kind"]
-        if kind == "submitted":
+        if kind in ("submitted", "reopened"):
             self._cancelled.discard(receipt["run_id"])
-        if kind in ("created", "retry"):  # a result that failed its check is set aside
+        if kind in ("created", "retry", "sent_back"):  # a result that failed its check is set aside
             self._finished.discard(task)
         if receipt["step_id"] is None and changes.get("stopping") == "CANCELLED":
             self._cancelled.add(receipt["run_id"])
