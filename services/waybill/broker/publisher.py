@@ -17,8 +17,7 @@ _SLOWEST_BYTES_PER_SECOND = 4 * 1024**2
 _LONGEST_STALL_SECONDS = 30.0
 _PROBE_SECONDS = 0.5
 _UNCONFIRMED = (
-    "the broker answers but did not confirm in time. If that lasts, the queue has no leader: "
-    "bring back its nodes, or delete it and the orchestrator declares it again"
+    "the broker answers but did not confirm in time; if the queue has no leader, the orchestrator replaces it"
 )
 _STALLED = "the broker is not taking messages; it may have a memory or disk alarm"
 

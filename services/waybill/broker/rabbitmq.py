@@ -15,6 +15,7 @@ from waybill.broker.faults import Troubles, failing_as_unavailable, until_availa
 from waybill.broker.handlers import handled
 from waybill.broker.intake import Intake
 from waybill.broker.link import Link
+from waybill.broker.mending import Mender
 from waybill.broker.publisher import Publisher
 from waybill.broker.subscription import Subscription
 from waybill.broker.topology import Speakers
@@ -32,6 +33,7 @@ class RabbitBroker:
         self._reading = Link(endpoint, "reading", self._troubles)
         # A message whose properties the client cannot parse breaks its connection, and ends among the dead letters.
         self._reading_dead = Link(endpoint, "reading dead letters", self._troubles)
+        self._mender = Mender(endpoint)
         self._attached: dict[asyncio.TaskGroup, tuple[str, str]] = {}  # the address and the queue of each `consume`
         # It logs each failed try, with a traceback; Troubles logs the cause once.
         logging.getLogger("aiormq").setLevel(logging.CRITICAL)
@@ -54,7 +56,12 @@ class RabbitBroker:
                 yield channel
 
     async def publish(self, address: str, body: bytes) -> None:
-        await self._publisher.publish(address, body)
+        try:
+            await self._publisher.publish(address, body)
+        except Unavailable as error:
+            if address != REPORTS and not is_transient(address):  # a mailbox, so this is an orchestrator
+                self._mender.suspect(address, error)
+            raise
 
     async def consume(self, address: str, handle: Callable[[Delivery], Awaitable[None]]) -> None:
         # Handlers are not the channel's tasks, which would be cancelled in mid-commit when a connection is lost.
@@ -119,13 +126,16 @@ class RabbitBroker:
         except Unavailable as error:
             if link.connected:
                 self._troubles.report(address, f"cannot read {address}", error)
+                if address == REPORTS:
+                    self._mender.suspect(address, error)
             raise
 
     def consuming(self, address: str) -> bool:
         return any(attached == address for attached, _ in self._attached.values())
 
     async def close(self) -> None:
-        await asyncio.gather(self._publisher.close(), self._reading.close(), self._reading_dead.close())
+        parts = self._publisher, self._reading, self._reading_dead, self._mender
+        await asyncio.gather(*(part.close() for part in parts))
 
 
 async def _handle_and_settle(
