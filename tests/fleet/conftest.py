@@ -1,10 +1,7 @@
-import re
-
 import pytest
 
 from tests.fleet import Fleet
-
-FAULT_IN_LOG = re.compile(r'Traceback|"level": "error"|\[error')
+from tests.fleet.services import FAULT_IN_LOG
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +20,14 @@ def shared_fleet(tmp_path_factory, postgres, rabbitmq, redis_server, fleet_optio
     rabbitmq.start().delete_vhost(broker_url)
 
 
+def runs_of(fleet):
+    return fleet.api.call("overview", limit=1000)["runs"] if fleet.orchestrators else []
+
+
 @pytest.fixture
 def fleet(shared_fleet, postgres, rabbitmq, redis_server):
     """A test begins with `scale`. Afterwards all is healed, and no process may have logged a fault of its own."""
+    earlier = {run["id"] for run in runs_of(shared_fleet)}
     logged = {name: len(service.log()) for name, service in shared_fleet.services.items()}
     yield shared_fleet
     logs = {name: service.log()[logged.get(name, 0) :] for name, service in shared_fleet.services.items()}
@@ -37,8 +39,7 @@ def fleet(shared_fleet, postgres, rabbitmq, redis_server):
         for link in service.links.values():
             link.refuse(False)
             link.stall(False)
-    if shared_fleet.orchestrators:
-        for run in shared_fleet.api.call("overview", limit=100)["runs"]:
-            if run["state"] in ("RUNNING", "BLOCKED"):
-                shared_fleet.api.try_call("cancel", run_id=run["id"])
+    for run in runs_of(shared_fleet):
+        if run["id"] not in earlier and run["state"] in ("RUNNING", "BLOCKED"):
+            shared_fleet.api.try_call("cancel", run_id=run["id"])
     assert not [name for name, log in logs.items() if FAULT_IN_LOG.search(log)]

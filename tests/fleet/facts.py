@@ -1,5 +1,6 @@
 """What agents really did, from the files that they append to. Waybill has no part in these."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from tests.fleet.waiting import until
@@ -22,37 +23,40 @@ class Effect(NamedTuple):
     epoch: int
 
 
-class _Lines:
-    """A growing file, with a line for each record."""
+class Lines:
+    """A growing file, with a line for each record. Each record names a run."""
 
     def __init__(self, path, kind):
         self._path, self._kind = path, kind
-        self._records, self._offset = [], 0
+        self._by_run = defaultdict(list)  # and all of them, under None
+        self._offset = 0
         path.touch()
 
-    def read(self):
+    def read(self, run=None):
         with self._path.open("rb") as file:
             file.seek(self._offset)
             whole, newline, _ = file.read().rpartition(b"\n")
         self._offset += len(whole + newline)
         types = self._kind.__annotations__.values()
         for line in whole.decode().splitlines():
-            self._records.append(self._kind(*(read(word) for read, word in zip(types, line.split(), strict=True))))
-        return self._records
+            record = self._kind(*(parse(word) for parse, word in zip(types, line.split(), strict=True)))
+            for key in (None, record.run):
+                self._by_run[key].append(record)
+        return list(self._by_run[run])
 
 
 class Facts:
     def __init__(self, folder):
-        self._starts = _Lines(folder / "starts", Start)
-        self._effects = _Lines(folder / "effects", Effect)
+        self._starts = Lines(folder / "starts", Start)
+        self._effects = Lines(folder / "effects", Effect)
         self._gates = folder / "gates"
         self._gates.mkdir(exist_ok=True)
 
     def starts(self, run=None, step=None):
-        return [each for each in self._starts.read() if run in (None, each.run) and step in (None, each.step)]
+        return [each for each in self._starts.read(run) if step in (None, each.step)]
 
     def effects(self, run=None):
-        return [each for each in self._effects.read() if run in (None, each.run)]
+        return self._effects.read(run)
 
     def effect_keys(self, run):
         return [each.key for each in self.effects(run)]

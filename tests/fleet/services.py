@@ -1,6 +1,7 @@
 """One `waybill orchestrator` or `waybill worker` process, and the harm that can be done to it."""
 
 import json
+import re
 import signal
 import subprocess
 from contextlib import suppress
@@ -9,6 +10,8 @@ import psutil
 
 from tests.fleet.waiting import PATIENCE_SECONDS
 from tests.servers import warden
+
+FAULT_IN_LOG = re.compile(r'Traceback|"level": "error"')
 
 
 class Service:

@@ -16,14 +16,20 @@ def work(input, ctx):
     return globals()[arguments.pop("do", "echo")](ctx, **arguments)
 
 
+def length(input, ctx):
+    """Another agent, for an input that must be passed whole."""
+    note_start(ctx)
+    return len(input)
+
+
 def echo(ctx, value=None, seconds=0):
     time.sleep(seconds)
     return value
 
 
-def hold(ctx, gate="go"):
+def hold(ctx, gate="go", value=None):
     pass_gate(ctx, gate)
-    return ctx.attempt
+    return ctx.attempt if value is None else value
 
 
 def spin(ctx, seconds):
