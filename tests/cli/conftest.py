@@ -18,3 +18,12 @@ def servers(database_url, broker_url, redis_url):
 @pytest.fixture
 def for_workers(servers):
     return {name: url for name, url in servers.items() if name != "WAYBILL_DATABASE_URL"}
+
+
+@pytest.fixture(params=["embedded", "fleet"])
+def anywhere(request, project):
+    """A project in which `submit` and `wait` run a plan, either way."""
+    if request.param == "fleet":
+        project.start("worker", **request.getfixturevalue("for_workers"))
+        project.serve("orchestrator", **request.getfixturevalue("servers"))
+    return project

@@ -57,10 +57,21 @@ def files(value, ctx):
 def delegate(agent, ctx):
     return ctx.delegate(agent, "from afar")
 
+def flaky(name):
+    note(name)
+    if not Path(f"{{name}}.mended").exists():
+        raise ValueError(f"{{name}} is broken")
+    return name
+
+def spend(name, ctx):
+    note(name)
+    ctx.usage(cost_usd=0.3)
+    return name
+
 def pay(_, ctx):
     return ctx.effect("charge", lambda: os._exit(1))
 """
-AGENTS = ("echo", "count", "gate", "fail", "odd", "large", "files", "delegate", "pay")
+AGENTS = ("echo", "count", "gate", "fail", "odd", "large", "files", "delegate", "pay", "flaky", "spend")
 
 
 def team(*names, **others):

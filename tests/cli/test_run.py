@@ -100,7 +100,7 @@ def test_a_question_exits_3_with_the_command_that_answers(project):
     assert set(steps) == {"each", "each[0]", "each[0].draft", "then"}
     assert steps["then"]["reason"] == "waits for each"
     command = steps["each[0].draft"]["question"]["command"]
-    assert command == "waybill approve r 'each[0].draft'" and command in blocked.err
+    assert command.startswith("waybill approve r 'each[0].draft' --shown ") and command in blocked.err
     assert "waybill resume r" in project.run(*shlex.split(command)[1:]).out
     assert "no process drives this run" in project.run("status", "r").out
 

@@ -76,3 +76,27 @@ def test_an_agents_text_stays_text(project):
         seen = screen.seen.decode()
         assert "🙂 [bold red]x[/] [/nothing]" in seen
         assert not any(raw in seen for raw in ("\0", "esc\x1b", "\x1b]0;", "\x07", "\x9b", "cr\r", "\u202e")), command
+
+
+def test_a_form_is_asked_field_by_field(project):
+    form = {"size": {"type": "number"}, "colour": {"choices": ["red", "blue"], "default": "red"}, "note": {}}
+    with terminal(project, "run", project.plan(step("ask", "user", form=form)), "--id", "r") as screen:
+        screen.until(b"size (number)")
+        screen.type(b"big")
+        screen.until(b"not 'big'")
+        screen.type(b"3")
+        screen.until(b'colour (red | blue; default "red")')
+        screen.type(b"")
+        screen.until(b"note (string)")
+        screen.type(b"it's a=b")
+    assert project.json("output", "r") == {"size": 3, "colour": "red", "note": "it's a=b"}
+
+
+def test_a_new_goal_is_confirmed_at_the_terminal(project):
+    project.run("run", project.plan(step("a", "echo"), goal="old"), "--id", "r")
+    plan = project.plan(step("a", "echo"), goal="new")
+    for typed, status, version in ((b"", 2, 1), (b"yes", 0, 2)):
+        with terminal(project, "replan", "r", plan, status=status) as screen:
+            screen.until(b"go on?")
+            screen.type(typed)
+        assert b"from 'old' to 'new'" in screen.seen and project.json("status", "r")["version"] == version

@@ -4,7 +4,15 @@ from typing import Annotated
 
 import typer
 
-from waybill.cli import admin_commands, batch_commands, run_commands, schedule_commands, service_commands, step
+from waybill.cli import (
+    admin_commands,
+    batch_commands,
+    run_commands,
+    schedule_commands,
+    service_commands,
+    steering_commands,
+    step,
+)
 
 # Help is plain text: Rich would take several times as long to import as all the rest.
 app = typer.Typer(
@@ -18,6 +26,7 @@ app = typer.Typer(
 )
 app.add_typer(run_commands.app)
 app.add_typer(batch_commands.app)
+app.add_typer(steering_commands.app)
 app.add_typer(service_commands.app)
 app.add_typer(admin_commands.app)
 app.add_typer(schedule_commands.app, name="schedule", no_args_is_help=True)

@@ -6,8 +6,9 @@ from contextlib import suppress
 from functools import partial
 
 from waybill.cli.board import Board
+from waybill.cli.budgets import shortfall
 from waybill.cli.execution import FAILED, WAITS_FOR_A_PERSON
-from waybill.cli.questions import ask, describe_question
+from waybill.cli.questions import ask, at_terminal, describe_question
 from waybill.cli.text import counted, indented, show_json, show_value, tell
 from waybill.contracts.errors import Unavailable
 from waybill.contracts.receipt import RunState
@@ -43,7 +44,11 @@ class Follower:
             self._board = _new_board(known_to=now.seq)
         while True:
             result = await self._wait(client)
-            can_ask = result.state == RunState.BLOCKED and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()
+            if any(question.kind == "budget" for question in result.questions):
+                whole = partial(client.call, table.STATUS, StatusRequest(run_id=self.run_id))
+                for line in shortfall(await patiently(whole, tell=client.on_outage)):
+                    tell(line)
+            can_ask = result.state == RunState.BLOCKED and at_terminal()
             if not can_ask or not await ask(client, self.run_id, result.questions[0]):
                 self._print(result)
                 return _EXITS.get(result.state, FAILED)
@@ -79,13 +84,18 @@ class Follower:
                 tell(f"and {more:,} more; `waybill status {self.run_id}` lists them")
             tell(f"run {self.run_id} waits for a person. After an answer: waybill wait {self.run_id}")
         elif result.state != RunState.COMPLETED or not self._quiet:
-            tell(f"run {self.run_id} {result.state}{': ' + indented(result.error) if result.error else ''}")
+            tell(f"run {self.run_id} {ending(result)}")
             if result.files:
                 tell(f"it made {counted(len(result.files), 'file')}: waybill output {self.run_id} --to FOLDER")
         if self._as_json:
             show_result(result)
         elif result.state == RunState.COMPLETED and result.output is not None:
             show_value(result.output, end_line=True)
+
+
+def ending(result: RunResult) -> str:
+    why = result.error or result.reason
+    return f"{result.state}: {indented(why)}" if why else result.state
 
 
 def show_result(result: RunResult) -> None:

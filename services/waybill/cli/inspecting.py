@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from waybill.cli.board import is_folded
+from waybill.cli.budgets import shortfall, spending
 from waybill.cli.execution import FAILED
-from waybill.cli.following import show_result
+from waybill.cli.following import ending, show_result
 from waybill.cli.questions import describe_question
-from waybill.cli.text import columns, counted, indented, one_line, show, show_json, state_label
+from waybill.cli.text import columns, counted, one_line, show, show_json, state_label
 from waybill.contracts.receipt import Receipt, State
 from waybill.operations import table
 from waybill.operations.connecting import connect
@@ -31,23 +32,27 @@ async def status(run_id: str, as_json: bool, unfolded: bool) -> None:
 
 def _describe(result: RunResult, unfolded: bool) -> Iterator[str]:
     name = f" ({one_line(result.name)})" if result.name else ""
-    yield f"run {result.id}{name}: {result.state}{': ' + indented(result.error) if result.error else ''}"
-    if result.usage:
-        yield "used: " + ", ".join(f"{unit} {amount:,.10g}" for unit, amount in result.usage.items())
+    version = f", plan version {result.version}" if result.version > 1 else ""
+    yield f"run {result.id}{name}{version}: {ending(result)}"
+    if used := spending(result):
+        yield f"used: {used}"
     rows: list[tuple[object, ...]] = [("STEP", "STATE", "AGENT", "WORKER", "EPOCH", "ATTEMPTS", "")]
     folded: Counter[str] = Counter()
     room = MAX_NOTABLE_ITEMS
     for step_id, step in _in_tree_order(result.steps or {}):
-        label = state_label(step.state, step.final)
+        is_accepted = step.final and step.state == State.DONE and step.checks
+        label = "DONE (unverified)" if is_accepted else state_label(step.state, step.final)
         if not unfolded and is_folded(step_id):
             if not room or not (step.error or step.state in (State.WORKING, State.BLOCKED)):
                 folded[label] += 1
                 continue
             room -= 1
-        rows.append((step_id, label, step.agent, step.worker, step.epoch, step.attempts or None, _details(step)))
+        details = _details(step, result.version)
+        rows.append((step_id, label, step.agent, step.worker, step.epoch, step.attempts or None, details))
     yield columns(rows)
     if folded:
         yield f"not shown: {', '.join(f'{count:,} {label}' for label, count in folded.items())}; --all shows them"
+    yield from shortfall(result)
     yield from (describe_question(result.id, question) for question in result.questions)
     yield from (f"warning: {warning}" for warning in result.warnings)
 
@@ -63,9 +68,20 @@ def _in_tree_order(steps: dict[str, StepResult]) -> Iterator[tuple[str, StepResu
         stack += reversed(children.get(step_id, []))
 
 
-def _details(step: StepResult) -> str:
+def _details(step: StepResult, version: int) -> str:
     checks = [f"{'passed' if check['passed'] else 'failed'} {check['check']}" for check in step.checks]
-    parts = [step.progress, step.reason, *checks, step.error]
+    parts = [step.progress, step.reason, *checks, step.error, spending(step)]
+    if step.round > 1:
+        parts.append(f"round {step.round}")
+        if not step.final:
+            parts += [
+                f"sent back: {it['problem']}" + f" ({it['evidence']})" * bool(it["evidence"]) for it in step.findings
+            ]
+    if step.tolerated:
+        parts.append(f"{counted(step.tolerated, 'failed item')} tolerated")
+    if step.final and step.version < version:
+        how = "reused" if step.reused else "left" if step.state == State.SUPERSEDED else "kept"
+        parts.append(f"{how} from version {step.version}")
     return "; ".join(one_line(part) for part in parts if part)
 
 

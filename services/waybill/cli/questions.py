@@ -7,40 +7,84 @@ import sys
 import threading
 from contextlib import suppress
 
+from pydantic_core import to_json
+
+from waybill.cli.forms import Form, describe_field, read_field
 from waybill.cli.text import harmless, indented, tell
 from waybill.contracts.errors import Conflict, Refused, Unavailable
 from waybill.operations import table
 from waybill.operations.client import Client
+from waybill.operations.open_questions import bound_command
 from waybill.operations.requests import AnswerRequest
 from waybill.operations.results import OpenQuestion
+from waybill.operations.waits import moment
 
 _LINE_BYTES = 64 * 1024
+_FALLBACKS = {"fail": "it fails", "skip": "it is skipped", "defaults": "the defaults are taken"}
+
+
+def at_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
 
 def describe_question(run_id: str, question: OpenQuestion) -> str:
     others = " | ".join(question.options[1:])
     if question.form or question.options == ["approve", "deny"]:
-        others = shlex.join(["waybill", "deny", run_id, question.step_id])
-    return f"{question.step_id} asks: {indented(question.text)}\n  {question.command}    # or: {others}"
+        others = bound_command("deny", run_id, question.step_id, question.subject)
+    elif question.kind == "budget":
+        others = shlex.join(["waybill", "answer", run_id, question.step_id, "abort"])
+    fields = "".join(f"\n  - {describe_field(name, field)}" for name, field in (question.form or {}).items())
+    return f"{_heading(question)}{fields}\n  {question.command}    # or: {others}\n  {_deadline(question)}"
+
+
+def _heading(question: OpenQuestion) -> str:
+    return f"{'the run' if question.step_id.startswith(':') else question.step_id} asks: {indented(question.text)}"
+
+
+def _deadline(question: OpenQuestion) -> str:
+    return f"with no answer by {moment(question.expires_at)}, {_FALLBACKS[question.fallback]}"
 
 
 async def ask(client: Client, run_id: str, question: OpenQuestion) -> bool:
     """False if the person leaves it open."""
-    tell(f"{question.step_id} asks: {indented(question.text)}")
-    choices = " | ".join(question.options) or " ".join(f"{name}=VALUE" for name in question.form or ())
+    tell(f"{_heading(question)}\n  {_deadline(question)}")
     while True:
-        print(f"{harmless(choices)} (Enter leaves it open)> ", end="", file=sys.stderr, flush=True)
-        if not (text := (await _read_line()).strip()):
+        choices = f"{' | '.join(question.options)} (Enter leaves it open)"
+        if not (text := await (_fill_in(question.form) if question.form else prompt(choices))):
             return False
         request = AnswerRequest(run_id=run_id, step_id=question.step_id, text=text, subject=question.subject)
         try:
             await client.call(table.ANSWER, request)
-        except Conflict as error:  # it was answered elsewhere, or timed out
+        except Conflict as error:  # it was answered elsewhere, timed out or changed
             tell(str(error))
         except (Refused, Unavailable) as error:
             tell(str(error))
             continue
         return True
+
+
+async def _fill_in(form: Form) -> str | None:
+    filled = {}
+    for name, field in form.items():
+        hint = "Enter takes the default, Ctrl-D" if "default" in field else "Enter"
+        while name not in filled:
+            text = await prompt(f"{describe_field(name, field)} ({hint} leaves it open)")
+            if text is None or not (text or "default" in field):
+                return None
+            try:
+                filled[name] = read_field(form, name, text) if text else field["default"]
+            except Refused as error:
+                tell(str(error))
+    return to_json(filled).decode()
+
+
+async def prompt(text: str) -> str | None:
+    """None at the end of input."""
+    print(f"{harmless(text)}> ", end="", file=sys.stderr, flush=True)
+    if line := await _read_line():
+        return line.strip()
+    tell("")
+    return None
 
 
 async def _read_line() -> str:

@@ -1,16 +1,13 @@
 """Commands about runs."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from waybill.cli.execution import execute
-from waybill.cli.options import Id, Inputs, Json, Limit, Plan, Quiet, Run, Step, Team
+from waybill.cli.options import Id, Inputs, Json, Limit, Plan, Quiet, Run, RunsTeam, Team
 
 app = Typer()
-Remark = Annotated[list[str] | None, Argument(metavar="[REMARK]...")]
-_FREE_TEXT = {"ignore_unknown_options": True}  # an answer may start with a dash
 
 
 @app.command()
@@ -29,7 +26,7 @@ def run(
 @app.command()
 def resume(
     run_id: Run,
-    team: Annotated[Path | None, Option(metavar="FILE", help="Default: the run's own.", readable=False)] = None,
+    team: RunsTeam = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -109,37 +106,3 @@ def replay(
     from waybill.cli import inspecting
 
     execute(inspecting.replay(run_id, rebuild, as_json))
-
-
-@app.command(context_settings=_FREE_TEXT)
-def answer(
-    run_id: Run, step: Step, value: Annotated[list[str], Argument(metavar="VALUE...")], as_json: Json = False
-) -> None:
-    """Answer a step's question."""
-    from waybill.cli import steering
-
-    execute(steering.answer(run_id, step, value, as_json))
-
-
-@app.command()
-def approve(run_id: Run, step: Step, remark: Remark = None, as_json: Json = False) -> None:
-    """Approve a step."""
-    from waybill.cli import steering
-
-    execute(steering.answer(run_id, step, ["approve", *(remark or [])], as_json, verdict=True))
-
-
-@app.command()
-def deny(run_id: Run, step: Step, remark: Remark = None, as_json: Json = False) -> None:
-    """Deny a step, which fails it."""
-    from waybill.cli import steering
-
-    execute(steering.answer(run_id, step, ["deny", *(remark or [])], as_json, verdict=True))
-
-
-@app.command()
-def cancel(run_id: Run, as_json: Json = False) -> None:
-    """Stop a run and all its steps."""
-    from waybill.cli import steering
-
-    execute(steering.cancel(run_id, as_json))

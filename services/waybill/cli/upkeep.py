@@ -99,9 +99,10 @@ async def show_team(path: Path | None, as_json: bool) -> None:
         for name, spec in team.agents.items()
     ]
     heading = "" if team.version is None else f"team version {team.version}"
-    _print(
-        team, as_json, heading, columns([("AGENT", "REVISION", "CAPABILITIES", "RUNS"), *rows]) if rows else "no agents"
-    )
+    agents = columns([("AGENT", "REVISION", "CAPABILITIES", "RUNS"), *rows]) if rows else "no agents"
+    limits = [f"key {key}: {unit} {most}" for key, limit in team.limits.items() for unit, most in limit.items()]
+    approve = f"needs approval: {', '.join(team.approve) or 'nothing'}"
+    _print(team, as_json, heading, agents, *limits, approve, f"notifies: {team.notify}" if team.notify else "")
 
 
 def _runs(spec: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """A new plan version: what it does not touch goes on, and the rest is superseded and starts again."""
 
+from collections.abc import Callable
 from typing import Any
 
 from waybill.contracts.errors import Conflict, NotFound, Refused
@@ -8,7 +9,7 @@ from waybill.contracts.team import USER
 from waybill.core import endings, exhaustion, groups, revision, stopping
 from waybill.core.commands import Replan
 from waybill.core.runs import root_budget, root_of
-from waybill.core.state import Step, task_id
+from waybill.core.state import Run, Step, task_id
 from waybill.core.turn import Turn
 
 
@@ -17,7 +18,7 @@ def replan(turn: Turn, command: Replan) -> None:
     run, old, new = state.runs[root.run_id], state.graph(root), command.graph
     steps = {step.id: step for step in state.several(run.id, old.root.children | new.root.children)}
     exhaustion.open_question(turn, root)
-    _check(turn, command, root, steps)
+    check_replan(command, run, root, lambda step_id: state.find(task_id(run.id, step_id)))
     change = revision.compare(old, new, root, steps, command.inputs, command.redo)
     if change.concerns and not command.confirmed:
         raise Refused(
@@ -58,19 +59,22 @@ def replan(turn: Turn, command: Replan) -> None:
     turn.advance(root)
 
 
-def _check(turn: Turn, command: Replan, root: Step, steps: dict[str, Step]) -> None:
-    version = turn.state.runs[root.run_id].version
+def check_replan(command: Replan, run: Run, root: Step, find: Callable[[str], Step | None]) -> None:
+    version = run.version
     if command.version != version:
         raise Conflict(f"run {root.run_id!r} is at plan version {version}, not {command.version}; look at it again")
     if root.stopping is not None:
         raise Conflict(f"run {root.run_id!r} is stopping; wait until it has ended")
     if command.redo is not None:
-        step = turn.state.find(task_id(root.run_id, command.redo))
-        holder = steps.get(revision.top_level(command.redo))
-        if step is None or holder is None or step.role not in ("step", "item", "delegate"):
+        step, holder = find(command.redo), find(revision.top_level(command.redo))
+        if step is None or holder is None or step.role not in ("step", "item", "delegate") or _is_gone(step):
             raise NotFound(f"run {root.run_id!r} has no step {command.redo!r} that could run again")
         if holder is not step and not holder.closed:
             raise Conflict(f"{holder.id} is still open, and its other work would be lost; answer it, or wait for it")
+
+
+def _is_gone(step: Step) -> bool:
+    return step.closed and step.state == State.SUPERSEDED
 
 
 def _begin_version(turn: Turn, root: Step, command: Replan) -> None:

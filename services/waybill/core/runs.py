@@ -82,6 +82,8 @@ def adopt(turn: Turn, command: Adopt) -> None:
             failure.retry(turn, step, "the process that ran it ended", cut_short=True)
         elif step.lane == "mailed":
             failure.requeue(turn, step, "withdrawn")
+        elif step.holds:  # kept while it waited for another
+            turn.record(step, "held", holds={})
         elif step.computing:
             progress.wake(turn, step)
     turn.spoils_cache = True  # the run's queued steps are now another driver's

@@ -37,7 +37,7 @@ class Slice:
     backlogs: defaultdict[str, Backlog] = field(default_factory=lambda: defaultdict(Backlog))
     held: Counter[str] = field(default_factory=Counter)  # in billionths, so that sums of money stay exact
     paces: dict[str, float] | None = None  # when each rate or pause next lets an attempt start; loaded with `held`
-    active: dict[str, list[str]] = field(default_factory=dict)  # by run: steps that are mailed, owned or on a timer
+    active: dict[str, list[str]] = field(default_factory=dict)  # by run: mailed, owned, holding or on a timer
 
     def next_number(self) -> int:
         self.counter += 1

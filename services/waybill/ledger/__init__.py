@@ -7,6 +7,7 @@ from waybill.ledger.audit import Audit
 from waybill.ledger.database import Database
 from waybill.ledger.dead_letters import DeadLetters
 from waybill.ledger.history import History
+from waybill.ledger.holders import Holders
 from waybill.ledger.jobs import Jobs
 from waybill.ledger.migrate import migrate
 from waybill.ledger.schedules import Schedules
@@ -22,6 +23,7 @@ class Ledger:
         self.database = database
         self.project = project
         self.history = History(database, project)
+        self.holders = Holders(database, project)
         self.teams = Teams(database, project)
         self.schedules = Schedules(database, project)
         self.dead_letters = DeadLetters(database, project)

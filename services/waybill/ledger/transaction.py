@@ -68,7 +68,7 @@ class Transaction:
             elif need.kind == "active":
                 found = await self.session.fetch(
                     "SELECT task_id FROM steps WHERE project = $1 AND task_id >= $2 AND task_id < $3 "
-                    "AND (lane IN ('mailed', 'owned') OR wake_at IS NOT NULL) ORDER BY task_id",
+                    "AND (lane IN ('mailed', 'owned') OR wake_at IS NOT NULL OR holds IS NOT NULL) ORDER BY task_id",
                     self.project,
                     *rows.steps_of(need.key),
                 )

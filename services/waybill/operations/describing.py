@@ -1,22 +1,20 @@
-"""Steps as users see them: checks and decisions are shown on their parents, and each wait has a reason."""
+"""Steps as users see them: checks, approvals and decisions are shown on their parents."""
 
-import shlex
 import time
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from waybill.contracts.heartbeat import Heartbeat
-from waybill.contracts.receipt import State
+from waybill.contracts.receipt import RunState, State
 from waybill.contracts.values import Value
 from waybill.core.graph import Graph
-from waybill.core.journal import effect_name
-from waybill.core.questions import OWN_ROLES
-from waybill.core.scope import member_id
-from waybill.core.state import Step
-from waybill.operations.results import OpenQuestion, StepResult
-
-_HIDDEN = ("run", "check", *OWN_ROLES)
-_NAMED_PREDECESSORS = 5
+from waybill.core.state import Run, Step
+from waybill.ledger.history import Snapshot
+from waybill.ledger.holders import Holds
+from waybill.operations.open_questions import HELPER_ROLES, question_of
+from waybill.operations.results import BudgetLine, StepResult
+from waybill.operations.waits import Waits
 
 
 def output_fields(value: Value | None) -> dict[str, Any]:
@@ -25,29 +23,33 @@ def output_fields(value: Value | None) -> dict[str, Any]:
     return {"output": value["data"]} if "data" in value else {"output_ref": value}  # type: ignore[typeddict-item]
 
 
-def question_of(step: Step) -> OpenQuestion:
-    """For a check or a decision it names the parent, since an answer to that reaches them."""
-    assert step.question is not None and step.wake_at is not None
-    step_id = step.parent if step.role in _HIDDEN and step.parent else step.id
-    words = [f"{name}=VALUE" for name in step.form] if step.form else step.question["options"][0].split()
-    verb, words = ("approve", []) if words == ["approve"] else ("answer", words)
-    command = shlex.join(["waybill", verb, step.run_id, step_id, *words])
-    return OpenQuestion(step_id=step_id, command=command, form=step.form, expires_at=step.wake_at, **step.question)
+def budget_of(run: Run, step: Step) -> dict[str, BudgetLine]:
+    if not step.budget:
+        return {}
+    used: dict[str, float | None] = {**step.usage, "concurrency": None}
+    if step.clock_started is not None:
+        now = time.time() if run.state == RunState.RUNNING else datetime.fromisoformat(run.updated_at).timestamp()
+        # When a step ended is not kept, but a run's last receipt is its end.
+        used["timeout"] = None if step.closed and step.id else round(now - run.waited - step.clock_started, 1)
+    return {unit: BudgetLine(limit=limit, used=used.get(unit, 0)) for unit, limit in step.budget.items()}
 
 
 class Describer:
-    def __init__(self, graph: Graph, steps: Sequence[Step], workers: Sequence[Heartbeat]) -> None:
+    def __init__(self, graph: Graph, snapshot: Snapshot, workers: Sequence[Heartbeat], holds: Holds) -> None:
         self._graph = graph
-        self._steps = {step.id: step for step in steps}
+        self._run = snapshot.run
+        self._steps = {step.id: step for step in snapshot.steps}
+        self._waits = Waits(graph, self._steps, holds)
         self._progress = {dispatch: held.progress for beat in workers for dispatch, held in beat.attempts.items()}
 
     def steps(self) -> dict[str, StepResult]:
-        return {step.id: self._describe(step) for step in self._steps.values() if step.role not in _HIDDEN}
+        return {it.id: self._describe(it) for it in self._steps.values() if it.id and it.role not in HELPER_ROLES}
 
     def _describe(self, step: Step) -> StepResult:
-        acting = step
+        acting, node = step, self._graph.nodes.get(step.node)  # a superseded step's may be gone
         while not acting.closed and not acting.question and (inner := acting.budget_question or acting.awaits):
             acting = self._steps[inner]
+        is_reused = step.state in (State.DONE, State.VERIFIED) and bool(step.origin) and step.ran_in < step.generation
         return StepResult(
             **output_fields(step.output),
             files=step.files,
@@ -55,49 +57,21 @@ class Describer:
             attempts=step.attempts,
             error=step.error,
             parent=step.parent or None,
-            title=self._graph.nodes[step.node].spec.title if step.role == "step" else None,
+            title=node.spec.title if node and step.role == "step" else None,
             summary=step.summary,
             final=step.closed,
             agent=step.agent,
             worker=step.owner,
             epoch=step.epoch or None,
             progress=self._progress.get(acting.dispatch) if acting.lane == "owned" else None,
-            reason=step.reason if step.closed else self._why(step, acting),
+            reason=step.reason if step.closed else self._waits.why(step, acting),
             checks=step.evidence,
-            question=question_of(acting) if acting.question else None,
+            question=question_of(self._graph, acting) if acting.question else None,
+            usage=step.usage,
+            budget=budget_of(self._run, step),
+            round=step.review["round"] if step.review else 1,
+            findings=step.review["findings"] if step.review else [],
+            tolerated=step.failed_items,
+            version=step.ran_in if is_reused else step.generation,
+            reused=is_reused,
         )
-
-    def _why(self, step: Step, acting: Step) -> str | None:
-        reasons = [self._wait(acting)]
-        if acting.role == "check":
-            reasons.insert(0, f"being checked by {acting.actor if acting.lane == 'owned' else acting.agent}")
-        if step.open_effects and step.lane != "owned":
-            names = ", ".join(repr(effect_name(key)) for key in step.open_effects)
-            reasons.append(f"the outcome of effect {names} is unknown")
-        return "; ".join(filter(None, reasons)) or None
-
-    def _wait(self, step: Step) -> str | None:
-        if step.question:
-            return "waits for a person"
-        if step.stopping:
-            return f"stopping, to end as {step.stopping}"
-        if step.waiting_on:
-            return f"waits for {self._predecessors(step)}"
-        if step.lane == "queued":
-            return step.reason or f"in the backlog of agent {step.agent}"
-        if step.lane == "mailed":
-            return f"in the mailbox of agent {step.agent}, until a worker has a free slot"
-        if step.computing:
-            return f"its {step.computing} is being worked out"
-        if step.wake_at is not None and step.state == State.PENDING:
-            return f"retries in {max(0.0, step.wake_at - time.time()):.0f} s"
-        if step.open_children:
-            return f"waits for {step.open_children} of its {'items' if step.item_count else 'steps'}"
-        return step.reason
-
-    def _predecessors(self, step: Step) -> str:
-        group = self._steps[step.parent or ""]
-        ids = (member_id(group, name) for name in self._graph.nodes[step.node].needs)
-        unfinished = [step_id for step_id in ids if not self._steps[step_id].closed]
-        more = len(unfinished) - _NAMED_PREDECESSORS
-        return ", ".join(unfinished[:_NAMED_PREDECESSORS]) + (f" and {more} more" if more > 0 else "")

@@ -109,7 +109,19 @@ async def embedded(
         backend, chores = Backend(orchestrator, settings, team_file), Tasks()
         stack.push_async_callback(chores.cancel)
         chores.spawn(_tell_workers(backend, driver))
+        chores.spawn(_free_abandoned_holds(backend, driver))
         yield EmbeddedClient(backend)
+
+
+async def _free_abandoned_holds(backend: Backend, driver: str) -> None:
+    """A dead process holds its keys until its run is taken over. The run is left undriven, for `resume`."""
+    while True:
+        await asyncio.sleep(LOOK_EVERY_SECONDS)
+        with suppress(Unavailable):
+            for run_id, other in (await backend.ledger.holders.in_the_way_of(driver)).items():
+                if not backend.drivers.is_alive(other):
+                    await backend.desk.commit([Adopt(run_id, "", other)])  # refused if another process was first
+                    backend.drivers.forget(other)
 
 
 async def _tell_workers(backend: Backend, driver: str) -> None:

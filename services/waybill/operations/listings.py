@@ -50,6 +50,9 @@ class TeamVersion(Message):
     version: int | None = Field(description="Null for an embedded process, whose team is its file")
     agents: dict[str, dict[str, Any]]
     revisions: dict[str, str]
+    limits: dict[str, dict[str, Any]] = Field(description="By key")
+    approve: list[str] = Field(description="The capabilities whose steps a person approves")
+    notify: str | None = Field(description="The webhook's scheme and host; the rest of its URL is a secret")
 
 
 class AppliedTeam(Message):

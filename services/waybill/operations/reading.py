@@ -6,8 +6,10 @@ import time
 from waybill.contracts.errors import Conflict, NotFound
 from waybill.contracts.receipt import RunState, State
 from waybill.ledger.history import Snapshot
+from waybill.ledger.holders import Holds
 from waybill.operations.backend import Backend
-from waybill.operations.describing import Describer, output_fields, question_of
+from waybill.operations.describing import Describer, budget_of, output_fields
+from waybill.operations.open_questions import question_of
 from waybill.operations.overview import service_warning
 from waybill.operations.requests import OutputRequest, StatusRequest, Waiting, WaitManyRequest, WaitRequest
 from waybill.operations.results import Output, RunResult, RunResults
@@ -60,33 +62,44 @@ async def _wait(backend: Backend, run_id: str, request: Waiting) -> RunResult:
 async def _without_steps(backend: Backend, head: Snapshot) -> RunResult:
     if head.run.asking:
         head = await backend.ledger.history.snapshot(head.run.id, only_blocked=True)
-    return _result(backend, head)
+    return await _result(backend, head)
 
 
-def _result(backend: Backend, snapshot: Snapshot) -> RunResult:
+async def _result(backend: Backend, snapshot: Snapshot) -> RunResult:
     run, steps = snapshot
-    about = {}
+    about, questions = {}, []
     if steps:
         root = steps[0]
         about = {"error": root.error, "files": root.files, "usage": root.usage, **output_fields(root.output)}
+        about |= {"budget": budget_of(run, root), "reason": root.reason if root.stopped_by else None}
+    if run.asking:
+        graph = await backend.graph(run)
+        questions = [question_of(graph, step) for step in steps if step.question]
     return RunResult(
         id=run.id,
         state=run.state,
         name=run.name,
         seq=run.seq,
         undriven=backend.is_undriven(run),
-        questions=[question_of(step) for step in steps if step.question],
+        version=run.version,
+        questions=questions,
         **about,
     )
 
 
-async def _with_steps(backend: Backend, run_id: str) -> RunResult:
-    snapshot = run, steps = await backend.ledger.history.snapshot(run_id)
-    if not steps:
+async def whole_run(backend: Backend, run_id: str) -> Snapshot:
+    snapshot = await backend.ledger.history.snapshot(run_id)
+    if not snapshot.steps:
         raise NotFound(f"the steps of run {run_id!r} are not stored; `waybill replay {run_id} --rebuild` restores them")
+    return snapshot
+
+
+async def _with_steps(backend: Backend, run_id: str) -> RunResult:
+    snapshot = run, steps = await whole_run(backend, run_id)
+    holds = await backend.ledger.holders.current() if any(step.line for step in steps) else Holds({}, {})
     workers = [] if run.outcome else backend.workers()
-    result = _result(backend, snapshot)
-    result.steps = Describer(await backend.graph(run), steps, workers).steps()
+    result = await _result(backend, snapshot)
+    result.steps = Describer(await backend.graph(run), snapshot, workers, holds).steps()
     if result.undriven and run.state == RunState.RUNNING:
         result.warnings.append(f"no process drives this run; `waybill resume {run.id}` continues it")
     if backend.is_fleet and not run.outcome:

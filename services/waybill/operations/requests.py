@@ -10,9 +10,11 @@ from waybill.contracts.envelope import Count, Id
 from waybill.contracts.errors import Refused
 from waybill.contracts.fields import Document, QueueName, RunId, Seconds
 from waybill.contracts.limits import MAX_LONG_POLL_SECONDS, MAX_RUNS_PER_REQUEST
+from waybill.contracts.plan import Budget
 from waybill.core.encoding import shorten
 
 Limit = Annotated[int, Field(ge=1, le=10_000)]
+Subject = Annotated[str, Field(pattern=r"^[0-9a-f]{8,64}$")]
 
 
 def new_run_id() -> str:
@@ -83,7 +85,12 @@ class AnswerRequest(RunRequest):
     step_id: Id
     text: Annotated[str, Field(min_length=1)]
     verdict: bool = Field(default=False, description="It is `approve` or `deny`, and never a form's value")
-    subject: Id | None = Field(default=None, description="The question's; the answer is refused if that has changed")
+    subject: Subject | None = Field(default=None, description="The question's, or its start; refused if it has changed")
+
+
+class BudgetRequest(RunRequest):
+    step_id: Id | None = None
+    limits: Budget = Field(description="Units that are left out keep their limits")
 
 
 class ListRequest(Document):

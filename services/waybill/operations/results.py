@@ -1,11 +1,12 @@
 """What operations say about a run."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
 from waybill.contracts.calls import Message
-from waybill.contracts.receipt import ChainedReceipt, Evidence, RunState, State
+from waybill.contracts.plan import Fallback
+from waybill.contracts.receipt import ChainedReceipt, Evidence, Finding, RunState, State
 from waybill.contracts.values import Files, Reference
 
 
@@ -25,12 +26,19 @@ class Output(Message):
 
 class OpenQuestion(Message):
     step_id: str = Field(description="The step to answer")
+    kind: Literal["approval", "form", "check", "decision", "budget"]
     text: str
     options: list[str]
     form: dict[str, Any] | None = Field(default=None, description="The fields to fill in, in place of options")
     subject: str = Field(description="The hash of what is shown")
     command: str = Field(description="Answers with the first option")
     expires_at: float
+    fallback: Fallback = Field(description="What happens then")
+
+
+class BudgetLine(Message):
+    limit: float
+    used: float | None = Field(description="Null for concurrency, and for the timeout of a step that has ended")
 
 
 class StepResult(Output):
@@ -48,6 +56,13 @@ class StepResult(Output):
     reason: str | None = Field(default=None, description="Why it waits, or was skipped or cancelled")
     checks: list[Evidence]
     question: OpenQuestion | None = None
+    usage: dict[str, float] = Field(description="With that of the steps beneath it")
+    budget: dict[str, BudgetLine]
+    round: int = Field(description="Above 1 once a check has sent it back")
+    findings: list[Finding] = Field(description="What it was last sent back with")
+    tolerated: int = Field(description="Items of a for_each that failed, within its `tolerate`")
+    version: int = Field(description="The plan version that its work belongs to")
+    reused: bool = Field(description="A new plan version started it again, and its earlier result stood")
 
 
 class RunResult(Output):
@@ -56,11 +71,19 @@ class RunResult(Output):
     name: str | None = None
     error: str | None = None
     seq: int = Field(description="Of its last receipt")
+    version: int = Field(default=1, description="Of its plan")
+    reason: str | None = Field(default=None, description="Why a stop condition ended it")
     usage: dict[str, float] = Field(default_factory=dict)
+    budget: dict[str, BudgetLine] = Field(default_factory=dict)
     undriven: bool = Field(default=False, description="It is open, and no embedded process drives it")
     questions: list[OpenQuestion] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list, description="What holds it up until someone acts")
     steps: dict[str, StepResult] | None = None
+
+
+class Answered(RunResult):
+    answered: list[str] = Field(description="The steps that took the answer")
+    left: dict[str, str] = Field(description="Beneath a for_each: the steps that did not, and why")
 
 
 class RunResults(Message):

@@ -6,7 +6,18 @@ from typing import Any, Generic, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel
 
-from waybill.operations import dead, jobs, overview, reading, records, schedules, steering, submitting, teams
+from waybill.operations import (
+    dead,
+    jobs,
+    overview,
+    reading,
+    records,
+    replanning,
+    schedules,
+    steering,
+    submitting,
+    teams,
+)
 from waybill.operations.backend import Backend
 
 Role = Literal["admin", "submit", "approve", "read"]
@@ -41,6 +52,9 @@ SUBMIT = _add("submit", "submit", submitting.submit)
 SUBMIT_MANY = _add("submit_many", "submit", submitting.submit_many)
 CANCEL = _add("cancel", "submit", steering.cancel)
 ANSWER = _add("answer", "approve", steering.answer)
+BUDGET = _add("budget", "approve", steering.set_budget)
+REPLAN = _add("replan", "approve", replanning.replan)
+RETRY = _add("retry", "approve", replanning.retry)
 OVERVIEW = _add("overview", "read", overview.overview)
 STATUS = _add("status", "read", reading.status)
 WAIT = _add("wait", "read", reading.wait)

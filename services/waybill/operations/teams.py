@@ -1,5 +1,6 @@
 """A fleet's team: its versions, mailboxes and broker logins."""
 
+import re
 import time
 
 from waybill.contracts import topology
@@ -18,7 +19,16 @@ async def show_team(backend: Backend, request: Nothing) -> TeamVersion:
         version=version,
         agents={name: spec.model_dump(exclude_defaults=True) for name, spec in team.agents.items()},
         revisions={name: spec.revision for name, spec in team.agents.items()},
+        limits={key: limit.model_dump(exclude_none=True) for key, limit in team.limits.items()},
+        approve=team.policy.approve,
+        notify=team.policy.notify and _without_secret(team.policy.notify),
     )
+
+
+def _without_secret(url: str) -> str:
+    """A webhook's key may be in its login, path or query. An `@` after a slash could be in either."""
+    found = re.fullmatch(r"(https?://)(?:[^/?#]*@)?([^/?#@]*)[^@]*", url)
+    return f"{found[1]}{found[2]}/…" if found else "…"
 
 
 async def apply_team(backend: Backend, request: ApplyTeamRequest) -> AppliedTeam:
