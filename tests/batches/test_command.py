@@ -126,6 +126,16 @@ def test_one_budget_spans_the_runs_and_can_be_raised(project, desk):
     assert desk.asked() == texts
 
 
+def test_a_raise_by_answer_holds_for_the_later_runs(project, desk):
+    desk.job(budget={"calls": 1}, batch={"items": 1}, max_parallel=1)
+    desk.data(["cat 0", "shy 1"])
+    [run] = project.json(*COMMAND, status=3)["runs"]
+    [question] = project.json("wait", run, status=3)["questions"]
+    project.run("answer", run, question["step_id"], "raise", "calls=3")
+    project.run(*COMMAND)
+    assert desk.asked() == ["cat 0", "shy 1", "shy 1"]
+
+
 def test_a_job_sets_its_own_checks_and_rounds(project, desk):
     desk.job(
         accept=[{"expect": "{{ output.answers | length == input['items'] | length }}"}],
@@ -145,10 +155,21 @@ def test_refusals_come_before_any_work(project, desk):
     assert "would replace" in project.refused(*COMMAND[:-1], "link.csv")
     assert "did you mean 'text'?" in project.refused(*COMMAND[:4], "txet", *COMMAND[5:])
     assert "data.csv:2: the true label" in project.refused(*COMMAND, "--labelled", "truth")
-    desk.job(stages=[{"agent": "clerc"}])
-    assert "stages[0].agent: unknown agent 'clerc'; did you mean 'clerk'?" in project.refused(*COMMAND)
+    desk.job(stages=[{"agent": "clerk."}])
+    assert "stages[0].agent: unknown agent 'clerk.'; did you mean 'clerk'?" in project.refused(*COMMAND)
     assert (project.folder / "data.csv").read_bytes() == before
     assert not project.home.exists()
+
+
+def test_any_plan_may_take_an_input_from_a_file(project, desk):
+    project.write("batch.json", {"items": [{"id": "a", "text": "easy"}]})
+    good = {"id": "good", "agent": "rules", "input_from": "{{ inputs.batch }}"}
+    bad = {"id": "bad", "agent": "rules", "input_from": "{{ inputs.batch.name }}", "on_failure": "continue"}
+    steps = project.json("run", project.plan(good, bad, inputs={"batch": {"type": "file"}}), "-i", "batch=batch.json")[
+        "steps"
+    ]
+    assert steps["good"]["output"]["answers"][0]["label"] == "cat"
+    assert "which is not a file" in steps["bad"]["error"]
 
 
 def test_the_example(project):

@@ -60,8 +60,9 @@ def test_other_forms(tmp_path):
         ('{"text": "a"}\n["b"]\n', {"name": "d.jsonl"}, "d.jsonl:2: JSON Lines has one object"),
         ("x" * 4_000_001, {}, "data.csv:1: the line has more than"),
         ("", {}, "is empty"),
+        ("```csv\ntext\na\n```\n", {}, "Markdown fence"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_refusals(tmp_path, content, options, message):
     with pytest.raises(Refused, match=message):

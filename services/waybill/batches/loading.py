@@ -71,7 +71,7 @@ def load_job(path: Path) -> Job:
         document, _ = validated(own, JobDocument, problems)
         problems.raise_any()
         assert document is not None
-        name = document.name or re.sub(r"\W+", "-", document.taxonomy.name).strip("-")[:40] or "job"
+        name = document.name or _as_name(document.taxonomy.name)
         job = Job(path, name, document.taxonomy, document.budget, list(_stages(document)), team, tree)
         problems.extend([*document.taxonomy.problems(), *_stage_problems(job)])
         _hash_sources(job, problems)
@@ -82,12 +82,16 @@ def load_job(path: Path) -> Job:
     return job
 
 
+def _as_name(text: str) -> str:
+    return re.sub(r"\W+", "-", text).strip("-")[:48] or "unnamed"
+
+
 def _stages(document: JobDocument) -> Iterator[Stage]:
     shared = document.model_fields_set.intersection(Stage.model_fields) - {"budget"}
     for stage in document.stages or [Stage()]:
         given = {key: getattr(document, key) for key in shared}
         given |= {key: getattr(stage, key) for key in stage.model_fields_set}
-        yield stage.model_copy(update={"id": given.get("agent") or "stage"} | given)
+        yield stage.model_copy(update={"id": _as_name(given.get("agent") or "")} | given)
 
 
 def _stage_problems(job: Job) -> Iterator[Problem]:

@@ -103,7 +103,11 @@ class DataFile:
     def _table(self) -> Iterator[Row]:
         csv.field_size_limit(MAX_ROW_CHARS)
         lines = self._lines()
-        head, delimiters = list(islice(lines, HEADER_LINES)), _DELIMITERS
+        head, delimiters = list[str](), _DELIMITERS
+        while len(head) < HEADER_LINES and sum(map(len, head)) < MAX_ROW_CHARS and (more := next(lines, "")):
+            head.append(more)
+        if head and head[0].startswith("```"):
+            raise self.fault(1, "this is a Markdown fence, not CSV; delete the ``` lines")
         if head and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?[,;\t ]*\s*', head[0], re.IGNORECASE)):
             head[0], delimiters = "\n", declared[1]
         header, delimiter = self._find_header(head, delimiters)
