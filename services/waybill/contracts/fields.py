@@ -23,6 +23,12 @@ def parse_seconds(text: Any) -> Any:
     return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(_PART, text))
 
 
+def duration_text(seconds: float) -> str:
+    """As a plan would write it."""
+    unit = next((unit for unit in "dhm" if seconds % _UNIT_SECONDS[unit] == 0), "s")
+    return f"{seconds / _UNIT_SECONDS[unit]:.10g}{unit}"
+
+
 Seconds = Annotated[
     float, Field(gt=0, le=3650 * 86400), BeforeValidator(parse_seconds, json_schema_input_type=float | str)
 ]

@@ -20,3 +20,5 @@ class Obstacle(NamedTuple):
     reason: str
     until: float | None = None  # where time alone removes it
     exhausted: Step | None = None  # whose budget must be raised
+    need: float = 0  # of that budget, to start
+    before: dict[str, float] = {}  # free holds that come before it, in the one order that all steps take them

@@ -95,7 +95,7 @@ def _reserve(turn: Turn, step: Step, unit: str, holders: list[Step], admission: 
         if need > remaining - held + _ROUNDING / 2:
             if held:
                 return Obstacle(hold_name(unit, holder), f"waits for {unit} that running steps of {title(holder)} hold")
-            return exhaustion(holder, unit)
+            return exhaustion(holder, unit)._replace(need=need)
         amount = min(amount, need if own is not None else max(need, share(turn, step, remaining - held)))
     admission.allowance[unit] = amount = round(amount, 9)
     admission.holds |= {hold_name(unit, holder): amount for holder in holders}

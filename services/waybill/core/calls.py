@@ -15,7 +15,7 @@ from waybill.contracts.calls import (
 from waybill.contracts.envelope import CallRequest
 from waybill.contracts.limits import MAX_DELEGATED_STEPS, MAX_DELEGATION_DEPTH
 from waybill.contracts.receipt import State
-from waybill.core import budgets, effects, endings, failure, forms, journal, mail, policy, stopping
+from waybill.core import budgets, effects, endings, failure, forms, journal, mail, policy, reuse, stopping
 from waybill.core.lifecycle import PEOPLE
 from waybill.core.state import Step
 from waybill.core.step_rules import form_faults
@@ -95,8 +95,10 @@ def _delegate(turn: Turn, step: Step, call: Delegate, used: dict[str, float]) ->
     reason = "waits for an answer" if asked == children else f"waits for the work that it delegated to {agents}"
     helpers = step.helpers + len(children)
     turn.record(step, "delegated", State.BLOCKED, helpers=helpers, reason=reason, awaits=next(iter(asked), None))
-    for child_id, task in zip(children, tasks, strict=True):
+    places = [place for place in range(len(call.tasks)) if place not in kept]
+    for child_id, task, place in zip(children, tasks, places, strict=True):
         fields: dict[str, Any] = {"node": step.node, "agent": task.agent, "input": task.input, "unsafe": step.unsafe}
+        fields["origin"] = reuse.delegated_fingerprint(step, call.key, place, task)
         if task.form:
             fields |= {"form": forms.as_data(task.form), "use_defaults": task.use_defaults}
         turn.advance(turn.create(step, child_id, role="delegate", **fields))

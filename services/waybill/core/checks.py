@@ -9,7 +9,7 @@ from waybill.contracts.limits import MAX_FINDINGS, MAX_SUMMARY_CHARS
 from waybill.contracts.plan import Check, Stop
 from waybill.contracts.receipt import Evidence, Finding, State
 from waybill.contracts.values import Value, Values
-from waybill.core import budgets, endings, exhaustion, policy, review
+from waybill.core import budgets, endings, exhaustion, failure, policy, review
 from waybill.core.computing import compute
 from waybill.core.encoding import encode, shorten
 from waybill.core.lifecycle import subject
@@ -26,24 +26,26 @@ def go_on(turn: Turn, step: Step) -> None:
     """For a step that is DONE and not yet closed."""
     node = turn.state.node(step)
     is_doer = policy.is_planned(step) and not (step.role == "step" and node.for_each)  # a for_each's are its items'
+    is_accepted = bool(step.evidence) and not step.evidence[-1]["passed"]  # by its decider
+    why = {"reason": step.reason} if step.reason else {}
     if not step.evidence and step.awaits is None and (unit := budgets.overspent(step)):
         exhaustion.ask(turn, step, unit)
-    elif is_doer and len(step.evidence) < len(node.spec.accept):
+    elif is_doer and not is_accepted and len(step.evidence) < len(node.spec.accept):
         _check_next(turn, step)
     elif is_doer:
         stop = _met_stop(turn, step)
-        endings.close(turn, step, State.VERIFIED if step.evidence else State.DONE)
+        endings.close(turn, step, State.VERIFIED if step.evidence and not is_accepted else State.DONE, **why)
         if stop:
             _end_run(turn, step, stop)
     elif step.item_count and not step.unverified_items:
         item = Evidence(check="every item", by=ORCHESTRATOR, subject=subject(step), passed=True, findings=[])
         endings.close(turn, step, State.VERIFIED, evidence=[item])
     else:
-        endings.close(turn, step, State.DONE)
+        endings.close(turn, step, State.DONE, **why)
 
 
 def _check_next(turn: Turn, step: Step) -> None:
-    place, checker = len(step.evidence), None
+    place, checker, child = len(step.evidence), None, None
     check = turn.state.node(step).spec.accept[place]
     name = f"agent {check.agent}"
     kept = next(
@@ -66,8 +68,10 @@ def _check_next(turn: Turn, step: Step) -> None:
     turn.record(step, "checked", evidence=[*step.evidence, item], awaits=None)
     if passed:
         turn.advance(step)
+    elif child and child.state == State.SKIPPED:
+        failure.skip(turn, step, child.error)
     else:
-        review.on_failed_check(turn, step)
+        review.on_failed_check(turn, step, has_verdict=child is None or child.state == State.DONE)
 
 
 def _met_stop(turn: Turn, step: Step) -> Stop | None:

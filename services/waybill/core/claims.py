@@ -7,7 +7,7 @@ from waybill.contracts.limits import MAX_REJECTIONS
 from waybill.contracts.receipt import State
 from waybill.contracts.team import Team
 from waybill.contracts.values import value_hash
-from waybill.core import budgets, dispatch, failure, holds, mail, policy, stopping
+from waybill.core import budgets, dispatch, failure, holds, lines, mail, policy, stopping
 from waybill.core.backlog import priority_of
 from waybill.core.state import Step
 from waybill.core.turn import Turn
@@ -31,7 +31,7 @@ def on_accept(turn: Turn, step: Step, accept: Accept) -> None:
 
 def _must_give_way(turn: Turn, team: Team, step: Step) -> bool:
     """Whatever changed while the request was in the mailbox sends it back to its line."""
-    first = dispatch.first_in(turn, step.waits_in)
+    first = lines.first_in(turn, step.waits_in)
     if obstacle := holds.too_early(turn, team, step):
         why = obstacle.reason
     elif budgets.lapsed(turn, step)[0]:

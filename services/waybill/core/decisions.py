@@ -20,6 +20,8 @@ def objection(turn: Turn, step: Step, choice: str, detail: str) -> str | None:
         return None
     if not detail or detail in BUILT_IN_AGENTS:
         return "`reassign` takes the name of one of the team's agents"
+    if policy.is_planned(step) and any(check.agent == detail for check in turn.state.node(step).spec.accept):
+        return f"step {step.id} cannot be reassigned to {detail!r}, who checks it"
     why = turn.team and policy.unfit(turn.team, detail, policy.requires(turn.state, step))
     return f"step {step.id} cannot be reassigned: {why}" if why else None
 
@@ -35,7 +37,9 @@ def carry_out(turn: Turn, step: Step, decision: Step) -> None:
     if choice == "skip" or decision.state == State.SKIPPED:
         failure.skip(turn, step, step.error)
     elif choice == "accept":
-        endings.close(turn, step, State.DONE, reason=f"accepted by {decision.agent}, though its check failed")
+        why = f"accepted by {decision.agent}, though its check failed"
+        turn.record(step, "waived", State.DONE, awaits=None, reason=why)
+        turn.advance(step)
     elif choice in ("retry", "reassign", "done"):
         _try_again(turn, step, decision, choice, detail)
     else:

@@ -3,30 +3,23 @@
 A queued step stands in one line: its agent's, or that of the hold which it last found taken.
 """
 
-from collections import Counter
 from typing import Any
 
 from waybill.contracts.limits import MAILBOX_WINDOW, PAGE_STEPS
 from waybill.contracts.receipt import State
 from waybill.contracts.team import Team
-from waybill.core import approvals, budgets, exhaustion, failure, holds, mail, policy, questions, stopping
+from waybill.core import approvals, budgets, exhaustion, failure, holds, lines, mail, policy, questions, stopping
 from waybill.core.admission import Admission, Obstacle
 from waybill.core.backlog import priority_of
 from waybill.core.lifecycle import PEOPLE
-from waybill.core.slice import Missing, Need
 from waybill.core.state import Step
 from waybill.core.turn import Turn
-
-# Two holds that are taken by turns would otherwise pass a whole backlog to and fro.
-MAX_MOVES_TO_ONE_LINE = 32
-MOVE_AGAIN_SECONDS = 1.0
 
 
 def dispatch_all(turn: Turn) -> None:
     """Safe to stop at any point and run again: each step is sent whole or not at all."""
     while turn.team and turn.to_dispatch:
-        # Those who wait for a hold come before newcomers, which are still in their agent's line.
-        for line in sorted(turn.to_dispatch, key=lambda line: ":" not in line):
+        for line in lines.in_order(turn):
             _dispatch(turn, turn.team, line)
             del turn.to_dispatch[line]
     turn.to_dispatch.clear()
@@ -34,9 +27,8 @@ def dispatch_all(turn: Turn) -> None:
 
 def _dispatch(turn: Turn, team: Team, line: str) -> None:
     is_hold = ":" in line
-    moves: Counter[str] = Counter()
     for _ in range(2 * PAGE_STEPS):
-        step = first_in(turn, line) if is_hold or _has_room(turn, line) else None
+        step = lines.first_in(turn, line) if is_hold or _has_room(turn, line) else None
         if step is None:
             exhaustion.on_line_moving(turn, line)
             return
@@ -46,19 +38,16 @@ def _dispatch(turn: Turn, team: Team, line: str) -> None:
         if obstacle.line == line:
             _hold_up(turn, step, obstacle)
             return
-        moves[obstacle.line] += 1
-        if is_hold and moves[obstacle.line] > MAX_MOVES_TO_ONE_LINE:
-            _set_timer(turn, step, turn.now + MOVE_AGAIN_SECONDS)
+        if not lines.move(turn, step, obstacle):
+            exhaustion.on_line_moving(turn, line)
             return
-        own_line = obstacle.line == step.agent
-        turn.record(step, "held", line=None if own_line else obstacle.line, reason=obstacle.reason or None)
-    if step := first_in(turn, line):
+    if step := lines.first_in(turn, line):
         _set_timer(turn, step, turn.now)
 
 
 def _hold_up(turn: Turn, step: Step, obstacle: Obstacle) -> None:
     if obstacle.exhausted:
-        exhaustion.ask(turn, obstacle.exhausted, obstacle.line.partition(":")[0])
+        exhaustion.ask(turn, obstacle.exhausted, obstacle.line.partition(":")[0], obstacle.need)
     else:
         exhaustion.on_line_moving(turn, obstacle.line)
     if obstacle.reason and step.reason != obstacle.reason:
@@ -74,22 +63,6 @@ def _set_timer(turn: Turn, step: Step, at: float) -> None:
 
 def _has_room(turn: Turn, agent: str) -> bool:
     return bool(turn.tickets[agent]) or turn.state.backlog(agent).mailed.total() < MAILBOX_WINDOW
-
-
-def first_in(turn: Turn, line: str) -> Step | None:
-    steps, backlog = turn.state.steps, turn.state.backlog(line)
-    while True:
-        if backlog.needs_page:
-            raise Missing(Need("backlog", line))
-        if backlog.first is None:
-            return None
-        rank, task = backlog.first
-        if task not in steps:
-            raise Missing(*(Need("step", task) for task in backlog.upcoming(MAILBOX_WINDOW) if task not in steps))
-        step = steps[task]
-        if step is not None and (step.lane, step.rank, step.waits_in) == ("queued", rank, line):
-            return step
-        backlog.pop()
 
 
 def is_outranked(turn: Turn, step: Step) -> bool:
@@ -124,7 +97,9 @@ def _send(turn: Turn, team: Team, step: Step) -> Obstacle | None:
 def _request(turn: Turn, team: Team, step: Step, admission: Admission, place: dict[str, Any]) -> None:
     for holder in admission.clocks_to_start:
         turn.record(holder, "clock_started", clock_started=budgets.run_clock(turn, holder))
-    changes: dict[str, Any] = {"holds": admission.holds, "allowance": admission.allowance} if admission.holds else {}
+    changes: dict[str, Any] = {}
+    if admission.holds or step.holds:
+        changes = {"holds": admission.holds, "allowance": admission.allowance}
     if step.reason or step.wake_at is not None:
         changes |= {"reason": None, "wake_at": None}
     if place["lane"] == "mailed" and admission.seconds_left < float("inf"):

@@ -15,12 +15,13 @@ from waybill.core.state import Step, task_id
 from waybill.core.turn import Turn
 
 
-def ask(turn: Turn, holder: Step, unit: str) -> None:
+def ask(turn: Turn, holder: Step, unit: str, need: float = 0) -> None:
     if holder.budget_question is None:
         spent, limit = round(budgets.used(turn, holder, unit), 4), holder.budget[unit]
+        lack = f", and the next step needs {need:.10g}" if round(need, 6) else ""
         text = (
-            f"The {unit} budget of {budgets.title(holder)} is exhausted: {spent:g} of {limit:g} is used, and what is "
-            "left is not enough. Finished work is kept."
+            f"The {unit} budget of {budgets.title(holder)} is exhausted: {spent:.10g} of {limit:.10g} is used{lack}. "
+            "Finished work is kept."
         )
         question_id = holder.helper_id(holder.helpers + 1)
         turn.record(holder, "exhausted", facts={"unit": unit}, helpers=holder.helpers + 1, budget_question=question_id)
@@ -76,5 +77,6 @@ def set_limits(turn: Turn, holder: Step, limits: dict[str, float]) -> None:
     question = open_question(turn, holder)
     # The timer has a driver look at the lines again, and keeps the run from seeming blocked until then.
     wake_at = turn.now if holder.wake_at is None and holder.lane in (None, "queued") else holder.wake_at
+    budgets.look_again(turn, holder)  # before a unit that is dropped is forgotten
     turn.record(holder, "budget_set", by=USER, budget=limits, wake_at=wake_at)
     withdraw(turn, holder, question)

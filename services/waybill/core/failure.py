@@ -83,7 +83,9 @@ def escalate(turn: Turn, step: Step, error: str, text: str, *, to_person: bool =
     if to_person or decider in (None, step.agent) or step.decisions >= MAX_AGENT_DECISIONS:
         decider = COMMANDER
     findings = step.evidence[-1]["findings"] if has_failed_check else []
-    shown = {"text": text, "options": options, "step": step.id, "error": error, "findings": findings}
+    shown: dict[str, Any] = {"text": text, "options": options, "step": step.id, "error": error, "findings": findings}
+    if has_failed_check:
+        shown["output"] = dict(step.output or {}).get("data", step.output)  # a large one stays a reference
     turn.record(step, "escalated", error=error, decisions=step.decisions + 1)
     block_on(turn, step, "waits for a decision", role="decision", agent=decider, input={"data": shown}, **about)
 

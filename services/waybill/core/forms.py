@@ -1,6 +1,7 @@
 """A typed form, filled in from what a person typed."""
 
 import shlex
+from itertools import pairwise
 from typing import Any
 
 from pydantic_core import from_json
@@ -50,10 +51,15 @@ def _read(fields: dict[str, FormField], text: str) -> dict[str, Any]:
         raise Refused(f"the answer cannot be read: {error}") from None
     if not all(equals for _, equals, _ in pairs):
         raise Refused(f"answer with a JSON object, or like: {' '.join(f'{name}=…' for name in fields)}")
+    for (name, *_), (other, *_) in pairwise(sorted(pairs)):
+        if name == other:
+            raise Refused(f"the field {name!r} is answered twice")
     return {name: _parse(name, fields[name], value) if name in fields else value for name, _, value in pairs}
 
 
 def _parse(name: str, field: FormField, text: str) -> Any:
+    if field.type != "string" or (field.choices and text not in field.choices):
+        text = text.strip()
     try:
         return parse_input(name, field, _BOOLEANS.get(text.lower(), text) if field.type == "boolean" else text)
     except Invalid as error:

@@ -28,25 +28,32 @@ def _title(name: str) -> str:
     return f"{kind} {which!r}"
 
 
+def _at_gate(step: Step, name: str, rate: str) -> Obstacle:
+    reason = f"waits for {_title(name)}, until its rate of {rate}, or a pause, lets it start"
+    return Obstacle(f"{GATE}{step.agent}:{name}", reason)
+
+
 def too_early(turn: Turn, team: Team, step: Step) -> Obstacle | None:
     for name, limit in _limits(team, step):
         if (ready_at := turn.state.ready_at(name)) > turn.now:
-            cause = f"its rate of {limit.rate}, or a pause," if limit and limit.rate else "the pause of a provider"
-            return Obstacle(name, f"waits for {_title(name)}, until {cause} lets it start", until=ready_at)
+            if limit and limit.rate:
+                return _at_gate(step, name, limit.rate)._replace(until=ready_at)
+            return Obstacle(name, f"waits for {_title(name)}, until a provider's pause lets it start", until=ready_at)
     return None
 
 
 def take(turn: Turn, team: Team, step: Step, admission: Admission) -> Obstacle | None:
+    free: dict[str, float] = {}
     for name, limit in _limits(team, step):
         if limit and limit.concurrency:
-            if turn.state.in_use(name) >= limit.concurrency:
-                return Obstacle(name, f"waits for {_title(name)}, which allows {limit.concurrency} at once, to be free")
-            admission.holds[name] = 1
+            if turn.state.in_use(name) - step.holds.get(name, 0) >= limit.concurrency:
+                reason = f"waits for {_title(name)}, which allows {limit.concurrency} at once, to be free"
+                return Obstacle(name, reason, before=free)
+            admission.holds[name] = free[name] = 1
         if limit and limit.rate:
-            gate = f"{GATE}{step.agent}:{name}"
-            if turn.state.in_use(gate):
-                return Obstacle(gate, f"waits for {_title(name)}, until its rate of {limit.rate} lets it start")
-            admission.holds[gate] = 1
+            if turn.state.in_use((gate := _at_gate(step, name, limit.rate)).line):
+                return gate
+            admission.holds[gate.line] = 1
     return too_early(turn, team, step)
 
 

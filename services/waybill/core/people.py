@@ -3,6 +3,7 @@
 from typing import Any
 
 from waybill.contracts.errors import Conflict, NotFound, Refused, nearest
+from waybill.contracts.fields import duration_text
 from waybill.contracts.limits import MAX_INLINE_BYTES, MAX_SUMMARY_CHARS
 from waybill.contracts.receipt import State
 from waybill.contracts.team import USER
@@ -94,7 +95,7 @@ def _give_up_on_budget(turn: Turn, holder: Step) -> None:
 
 def give_up_waiting(turn: Turn, step: Step) -> None:
     """Silence never approves."""
-    error = f"nobody answered within {policy.timeout_seconds(turn.state, step):g} s"
+    error = f"nobody answered within {duration_text(policy.timeout_seconds(turn.state, step))}"
     if step.form and step.use_defaults:
         turn.record(step, "defaulted", reason=error, output={"data": forms.fill(step.form, "")})
         endings.done(turn, step, summary=f"the defaults: {error}")

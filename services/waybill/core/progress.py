@@ -68,8 +68,8 @@ def on_computed(turn: Turn, event: Computed) -> None:
 
 
 def wake(turn: Turn, step: Step) -> None:
-    is_waiting_still = step.stopping or step.state == State.BLOCKED
-    turn.record(step, "woke", wake_at=None, computing=None, reason=step.reason if is_waiting_still else None)
+    keeps_reason = step.stopping or step.state in (State.BLOCKED, State.DONE)
+    turn.record(step, "woke", wake_at=None, computing=None, reason=step.reason if keeps_reason else None)
     if step.budget:
         budgets.look_again(turn, step)
     turn.advance(step)

@@ -8,12 +8,13 @@ from waybill.core.state import Returned, Step
 from waybill.core.turn import Turn
 
 
-def on_failed_check(turn: Turn, step: Step) -> None:
-    verdict, most = step.evidence[-1], turn.state.node(step).spec.max_rounds
+def on_failed_check(turn: Turn, step: Step, *, has_verdict: bool) -> None:
+    """Another round cannot mend a checker that broke or stayed silent."""
+    verdict, most = step.evidence[-1], turn.state.node(step).spec.max_rounds if has_verdict else 1
     problems = "; ".join(finding["problem"] for finding in verdict["findings"]) or "it gave no reason"
     error = f"check failed ({verdict['check']}): {problems}"
     rounds = step.review["round"] if step.review else 1
-    if step.review and step.review["subject"] == verdict["subject"]:
+    if has_verdict and step.review and step.review["subject"] == verdict["subject"]:
         error += f" (round {rounds} changed nothing)"
     elif rounds < most:
         failure.requeue(turn, step, "sent_back", review=next_round(step, []), evidence=[], output=None, charged=0)

@@ -106,8 +106,10 @@ def _concerns(old: Graph, new: Graph) -> Iterator[str]:
 
 
 def _guards_as_much(old: Node, new: Node) -> bool:
-    same_terms = (new.spec.when, new.spec.on_failure) == (old.spec.when, old.spec.on_failure)
-    return new.spec.agent in PEOPLE and same_terms and set(old.successors) <= set(new.successors)
+    was, now = (
+        (it.on_failure, it.spec.when, it.spec.fallback, it.spec.tolerate, not it.spec.form) for it in (old, new)
+    )
+    return new.spec.agent in PEOPLE and was == now and set(old.successors) <= set(new.successors)
 
 
 def _agents(specs: list[PlanStep]) -> set[str]:

@@ -81,6 +81,8 @@ class Step:
     computing: str | None = None  # what is being worked out for it, outside any transaction
     awaits: str | None = None  # the check, decision or compensation whose end it has yet to act on
     line: str | None = None  # while queued: the hold that it waits for, if not its agent
+    passed: list[str] = field(default_factory=list)  # the lines that it has been moved to
+    scout_for: str | None = None  # the line that stands still until this step moves on
     stopping: State | None = None  # how it ends once its children have
 
     inputs: dict[str, Value] = field(default_factory=dict)  # the run's
@@ -141,7 +143,7 @@ class Step:
     decisions: int = 0
 
     keys: list[str] = field(default_factory=list)
-    holds: dict[str, float] = field(default_factory=dict)  # while mailed or owned
+    holds: dict[str, float] = field(default_factory=dict)  # while mailed or owned; see also `lines.move`
     pauses: int = 0
     budget: dict[str, float] = field(default_factory=dict)
     peak: dict[str, float] = field(default_factory=dict)  # the most that one attempt under its budget has used
@@ -198,6 +200,9 @@ class CallRecord:
     children: list[str] = field(default_factory=list)
     undoes: str | None = None
     result: dict[str, Any] | None = None  # what a superseded step had produced
+    fingerprint: str = ""  # of that step
+    place: str = ""  # the hash of the items that it worked for
+    cut_short: bool = False  # it is not safe to repeat, and had begun
 
     @property
     def shared(self) -> bool:

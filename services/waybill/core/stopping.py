@@ -4,7 +4,7 @@ from typing import Any
 
 from waybill.contracts.limits import PAGE_STEPS
 from waybill.contracts.receipt import State
-from waybill.core import compensation, endings, groups, reuse
+from waybill.core import budgets, compensation, endings, groups, reuse
 from waybill.core.scope import member_id
 from waybill.core.slice import Slice
 from waybill.core.state import Step
@@ -62,6 +62,9 @@ def wind_down(turn: Turn, step: Step) -> None:
                 retire(turn, child)
             elif child.role != "compensation" or step.stopping == State.CANCELLED:
                 cancel(turn, child)
+        turn.advance(step)
+    elif not step.open_children and step.stopping == State.DONE and budgets.overspent(step):
+        turn.record(step, "done", State.DONE, stopping=None, budget_question=None)  # and it asks, as at any other end
         turn.advance(step)
     elif not step.open_children and not (step.role == "run" and compensation.go_on(turn, step)):
         endings.close(turn, step, step.stopping, reason=step.reason, error=compensation.final_error(turn, step))

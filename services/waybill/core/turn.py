@@ -100,10 +100,13 @@ class Turn:
         """Add a receipt that moves the step `to` a state and sets the given fields."""
         lane, line, holds = step.lane, step.waits_in, step.holds
         epoch = under or changes.get("epoch") or (step.epoch if lane == "owned" else None)
-        if holds and changes.get("lane", lane) not in ("mailed", "owned"):
+        if holds and changes.get("lane", lane) is None:
             changes |= {"holds": {}, "allowance": {}}
         if step.line and changes.get("lane", lane) != "queued":
             changes["line"] = None
+        if step.scout_for and ("line" in changes or "lane" in changes):
+            self.to_dispatch[step.scout_for] = None
+            changes.setdefault("scout_for", None)
         self.write(step.run_id, step.id, kind, None if to == step.state else to, by, epoch, changes, facts or {})
         if "closed" in changes or to == State.DONE or (facts and "usage" in facts):
             self.changes.steps.update((payer.task_id, payer) for payer in self.state.lineage(step))

@@ -40,10 +40,11 @@ class Sweep:
 
         events = watch.sweep(clock, survey.claims, channels)
         events += [Due(task) for at, task in survey.timers if at <= now]
-        if self._writer.missed_turns or survey.head.last_turn != self._writer.last_turn:
+        has_new_team = earlier is None or earlier.head.team_version != survey.head.team_version
+        if has_new_team or self._writer.missed_turns or survey.head.last_turn != self._writer.last_turn:
             events += [Backlogged(line) for line in await ledger.upkeep.backlogged_lines()]
             self._writer.missed_turns = False
-        if earlier is None or earlier.head.team_version != survey.head.team_version:
+        if has_new_team:
             events += [Overdue(claim.task_id, claim.dispatch, "team_changed") for claim in survey.claims]
         depths: dict[str, int] = {}
         on_their_way = {parcel.address for parcel in unsent}
