@@ -16,6 +16,7 @@ def fingerprint(data):
     return crc32(json.dumps(data, sort_keys=True).encode())
 
 
+@dataclass
 class Act:
     """`play` does it, and `result` says what that must give, with no runtime at hand."""
 
