@@ -38,6 +38,11 @@ class Incoming(NamedTuple):
     payload: bytes
     speaker: Speaker
 
+    @property
+    def inbox_id(self) -> str:
+        """Each agent has its own ids, so that none can use up another's."""
+        return f"{self.report.message_id} {self.report.sender}"
+
 
 Item = Event | Incoming | DeadLetter | ticks.Tick
 
@@ -113,7 +118,7 @@ class Writer:
         self, locked: Transaction, items: Sequence[Item], now: float
     ) -> tuple[dict[int, Event], dict[int, Row], list[DeadLetter], dict[int, Refused]]:
         """The events by their place in the batch, the new inbox rows, the dead letters, and the reports refused."""
-        seen = await locked.seen([item.report.message_id for item in items if isinstance(item, Incoming)])
+        seen = await locked.seen([item.inbox_id for item in items if isinstance(item, Incoming)])
         events: dict[int, Event] = {}
         arrivals: dict[int, Row] = {}
         letters: list[DeadLetter] = []
@@ -129,10 +134,10 @@ class Writer:
             elif not item.speaker.speaks_for(item.report.project, item.report.sender):
                 events[place] = Received(item.report, item.speaker)  # to be refused, without using up the id
             else:
-                message_id, digest = item.report.message_id, blake2b(item.payload, digest_size=16).hexdigest()
+                message_id, digest = item.inbox_id, blake2b(item.payload, digest_size=16).hexdigest()
                 repeat = message_id in seen
                 if seen.setdefault(message_id, digest) != digest:
-                    clashes[place] = Refused(f"message id {message_id} came before with another payload")
+                    clashes[place] = Refused(f"message id {item.report.message_id} came before with another payload")
                     letters.append(dead_letter(item, str(clashes[place]), now))
                     continue
                 if not repeat:
