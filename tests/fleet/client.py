@@ -9,11 +9,12 @@ from tests.fleet.waiting import PATIENCE_SECONDS, until
 
 
 class Client:
-    def __init__(self, urls, token, answer_seconds=30):
+    def __init__(self, urls, token):
         """`urls` gives those of the orchestrators that might answer now."""
         self._urls = urls
         headers = {"Authorization": f"Bearer {token}"}
-        self._http = httpx.Client(headers=headers, timeout=answer_seconds, trust_env=False, verify=False)
+        # Plain HTTP on loopback, so no certificates need loading.
+        self._http = httpx.Client(headers=headers, timeout=30, trust_env=False, verify=False)
 
     def close(self):
         self._http.close()

@@ -78,11 +78,11 @@ def test_a_chain_of_ten_has_ten_executions_though_the_orchestrator_is_killed_at_
 def test_sigterm_drains_an_orchestrator(fleet):
     fleet.scale(orchestrators=1, workers=2)
     (leaving,) = fleet.orchestrators
-    runs = [fleet.api.submit(*chain(10, seconds=0.05)) for _ in range(3)]
     held = fleet.api.submit(step("a", does("hold")))
     with ThreadPoolExecutor() as threads:
         long_poll = threads.submit(fleet.api.try_call, "wait", run_id=held, seconds=25)
-        fleet.facts.await_starts(runs[-1], len(fleet.facts.starts(runs[-1])[:5]) + 4)
+        runs = [fleet.api.submit(*chain(10, seconds=0.05)) for _ in range(3)]
+        fleet.facts.await_starts(runs[-1], 4)
         leaving.terminate()
         assert leaving.wait() == 0
         assert long_poll.result().json()["state"] == "RUNNING"
@@ -93,11 +93,11 @@ def test_sigterm_drains_an_orchestrator(fleet):
 
 def test_nothing_starts_after_a_cancel_with_no_worker_or_in_a_retry_delay_though_all_restarts(fleet):
     fleet.scale(orchestrators=1, workers=1)
-    delayed = fleet.api.submit(step("a", does("flaky"), agent="solo", retry_delay=2))
+    delayed = fleet.api.submit(step("a", does("flaky"), agent="solo", retry_delay=4))
     fleet.facts.await_starts(delayed)
     until(lambda: fleet.api.status(delayed)["steps"]["a"]["error"], "the first attempt to fail")
     fleet.scale(orchestrators=1, workers=0)
-    due_at = time.monotonic() + 2.5
+    due_at = time.monotonic() + 5  # the delay, with its spread
     mailed = fleet.api.submit(step("a", agent="solo"))
     fleet.api.await_step(mailed, "a", "REQUESTED")
     for run in (delayed, mailed):
@@ -105,8 +105,8 @@ def test_nothing_starts_after_a_cancel_with_no_worker_or_in_a_retry_delay_though
 
     fleet.scale(orchestrators=0, workers=0)
     fleet.scale(orchestrators=1, workers=1)
-    # With its one slot, the agent takes this only after whatever was in its mailbox.
     time.sleep(max(0, due_at - time.monotonic()))
+    # With its one slot, the agent takes this only after whatever was in its mailbox.
     assert finishes_once(fleet, fleet.api.submit(step("a", {"value": "last"}, agent="solo"))) == "last"
     for run, count in ((delayed, 1), (mailed, 0)):
         assert fleet.api.wait(run, "CANCELLED")["steps"]["a"]["state"] == "CANCELLED"

@@ -7,7 +7,7 @@ from waybill.contracts.topology import REPORTS, mailbox
 
 from tests.fleet import until
 from tests.fleet.harness import WORK
-from tests.fleet.outsider import publish, take
+from tests.fleet.outsider import depth, publish, take
 from tests.fleet.plans import does, executions, finishes_once, step
 
 ONE_SLOT = WORK | {"concurrency": 1}
@@ -109,11 +109,14 @@ def test_a_request_that_the_broker_gave_up_on_can_be_retried(fleet):
     fleet.scale(workers=0)
     apply(fleet, unlucky=WORK)
     run = fleet.api.submit(step("a", {"value": "delivered"}, "unlucky"))
-    until(lambda: take(fleet.urls["broker"], mailbox("default", "unlucky"), reject=True), "the request")
+    queue = fleet.urls["broker"], mailbox("default", "unlucky")
+    until(lambda: take(*queue, reject=True), "the request")
     (letter,) = until(lambda: fleet.api.call("dead/list")["letters"], "a dead letter")
     assert letter["owner"] == "unlucky"
 
+    waiting = until(lambda: depth(*queue), "the orchestrator to send the request again by itself")
     fleet.cli("dead", "retry", letter["id"])
+    until(lambda: depth(*queue) > waiting, "the dead letter to be delivered too")
     assert fleet.api.call("dead/list")["total"] == 0
     fleet.scale(workers=1)
     assert finishes_once(fleet, run) == "delivered"
