@@ -19,12 +19,13 @@ from waybill.contracts.envelope import FromWorker, Request
 from waybill.contracts.errors import Refused, Unavailable
 from waybill.contracts.heartbeat import Heartbeat
 from waybill.contracts.team import Team
-from waybill.contracts.wire import Opened, bundle, unpack
+from waybill.contracts.wire import Opened, unpack
 from waybill.core.watch import BEATS_PER_LEASE
 from waybill.leases.base import Leases
 from waybill.logs import log
 from waybill.tasks import Tasks
 from waybill.worker.attempt import Attempt
+from waybill.worker.courier import Courier
 from waybill.worker.job import AttemptJob
 from waybill.worker.protocol import WorkerProtocol
 from waybill.worker.staff import Staff
@@ -81,8 +82,7 @@ class Worker:
         self._rooms: dict[str, _Room] = {}
         self._running: dict[Attempt, asyncio.Task[Outcome]] = {}
         self._answers: dict[str, asyncio.Future[CallAnswer]] = {}
-        self._outgoing: dict[bytes, None] = {}  # a repeat takes no second place
-        self._sender: asyncio.Task[None] | None = None
+        self._courier = Courier(broker, self._tasks, self._running)
         self._has_work = asyncio.Event()
         self._is_idle = asyncio.Event()
         self._is_idle.set()
@@ -178,17 +178,7 @@ class Worker:
         await self._broker.publish(topology.HEARTBEATS, beat.model_dump_json(exclude_defaults=True).encode())
 
     def send(self, payload: bytes) -> None:
-        self._outgoing[payload] = None
-        if self._sender is None or self._sender.done():
-            self._sender = self._tasks.spawn(self._send_all())
-
-    async def _send_all(self) -> None:
-        """Whatever became ready during one publish goes in the next."""
-        while self._outgoing:
-            payloads, self._outgoing = self._outgoing, {}
-            with suppress(Unavailable):  # the protocol repeats what matters
-                for message in bundle(payloads):
-                    await self._broker.publish(topology.REPORTS, message)
+        self._courier.send(payload)
 
     def start(self, attempt: Attempt) -> None:
         agent = self._staff.agent(attempt.agent, attempt.request.body.revision)
