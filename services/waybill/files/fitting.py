@@ -11,7 +11,7 @@ from pydantic import BaseModel, JsonValue
 
 from waybill.contracts.errors import Invalid, Problem
 from waybill.contracts.limits import MAX_PLAN_BYTES, MAX_PLAN_VALUES, MAX_VALUE_DEPTH
-from waybill.contracts.plan import InputSpec, Plan
+from waybill.contracts.plan import FormField, InputSpec, Plan, PlanStep
 from waybill.contracts.team import Team
 from waybill.core.encoding import clean
 from waybill.core.lookup import Keys, describe
@@ -19,6 +19,7 @@ from waybill.core.problems import Problems
 from waybill.files.scalars import BOOLEANS, NULLS, Unquoted, as_number, free_value
 
 _WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", list: "a list", dict: "a map"}
+_COUNT = re.compile(r"[1-9][0-9]*")
 _DEFAULT_TYPES = {"string": str | None, "path": str | None, "number": float | None}
 
 
@@ -66,8 +67,12 @@ class Fitter:
                 message = self.problems.unknown("key", str(key), known)
                 hints += message
                 self._fault((*at, key), message)
-            elif model.type is InputSpec and key == "default":
-                fitted[key] = self._default(item, value.get("type"), (*at, key))
+            elif model.type in (InputSpec, FormField) and key == "default":
+                fitted[key] = self._default(
+                    item, value.get("type", "string" if "choices" in value else None), (*at, key)
+                )
+            elif model.type is PlanStep and key == "tolerate" and type(item) is Unquoted and _COUNT.fullmatch(item):
+                self._fault((*at, key), "it is a share of the items, not a count; write it like 5% or 100%")
             else:
                 fitted[key] = self.fit(item, model.fields[key], (*at, key))
         for key in model.required:
