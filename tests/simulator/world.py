@@ -138,7 +138,8 @@ class World:
         self.team = team
 
     def change_agent(self, name, **settings):
-        self.apply_team(self.team.agents | {name: AgentSpec(**self.team.agents[name].model_dump() | settings)})
+        changed = AgentSpec(**self.team.agents[name].model_dump() | settings)
+        self.apply_team(self.team.agents | {name: changed}, limits=self.team.limits, policy=self.team.policy)
 
     # Commands, which raise Refused or Unavailable
 
@@ -225,12 +226,12 @@ class World:
     # What is stored, and what really ran
 
     def run(self, run_id="r"):
-        return rows.RUN.validate_json(self.database.rows("SELECT body FROM runs WHERE id = ?", run_id)[0][0])
+        return rows.read_run(self.database.rows("SELECT body FROM runs WHERE id = ?", run_id)[0][0])
 
     def step(self, step_id="", run_id="r"):
         query = "SELECT body FROM steps WHERE project = ? AND task_id = ?"
         found = self.database.rows(query, PROJECT, task_id(run_id, step_id))
-        return rows.STEP.validate_json(found[0][0]) if found else None
+        return rows.read_step(found[0][0]) if found else None
 
     def steps(self, run_id="r"):
         return {step.id: step for step in finish(self.ledger.history.snapshot(run_id)).steps}

@@ -16,7 +16,8 @@ def effect_name(key: str) -> str:
 
 
 def write(turn: Turn, step: Step, key: str, *, by: str = ORCHESTRATOR, **fields: Any) -> None:
-    line = {"key": key, "step_id": step.id, "epoch": step.epoch, "stamp": turn.state.next_number(), **fields}
+    line = {"key": key, "state": "done", "step_id": step.id, "epoch": step.epoch, "stamp": turn.state.next_number()}
+    line |= fields
     turn.record(step, "call", by=by, facts=line)
 
 

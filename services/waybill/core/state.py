@@ -1,8 +1,8 @@
 """What a run's receipts add up to. Only `lifecycle.apply` changes these."""
 
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from msgspec import Struct
 from typing_extensions import TypedDict
 
 from waybill.contracts.receipt import Evidence, Finding, RunState, State
@@ -37,8 +37,7 @@ class Returned(TypedDict):
     subject: str
 
 
-@dataclass(slots=True)
-class Run:
+class Run(Struct, omit_defaults=True, gc=False):
     id: str
     name: str | None = None
     plan_hash: str = ""
@@ -55,17 +54,16 @@ class Run:
     compensations: int = 0
     scheduled: str | None = None  # the tick
     version: int = 1  # of its plan
-    forced: dict[str, int] = field(default_factory=dict)  # steps whose results from before a version may not be reused
+    forced: dict[str, int] = {}  # steps whose results from before a version may not be reused
     waited: float = 0.0  # seconds that do not count against a timeout
-    in_doubt: list[str] = field(default_factory=list)  # effects that have a compensation and no known outcome
+    in_doubt: list[str] = []  # effects that have a compensation and no known outcome
 
     @property
     def state(self) -> RunState:
         return self.outcome or (RunState.BLOCKED if self.asking and not self.moving else RunState.RUNNING)
 
 
-@dataclass(slots=True)
-class Step:
+class Step(Struct, omit_defaults=True, gc=False):
     run_id: str
     id: str
     role: Role = "step"
@@ -81,22 +79,22 @@ class Step:
     computing: str | None = None  # what is being worked out for it, outside any transaction
     awaits: str | None = None  # the check, decision or compensation whose end it has yet to act on
     line: str | None = None  # while queued: the hold that it waits for, if not its agent
-    passed: list[str] = field(default_factory=list)  # the lines that it has been moved to
+    passed: list[str] = []  # the lines that it has been moved to
     scout_for: str | None = None  # the line that stands still until this step moves on
     stopping: State | None = None  # how it ends once its children have
 
-    inputs: dict[str, Value] = field(default_factory=dict)  # the run's
+    inputs: dict[str, Value] = {}  # the run's
     item: Value | None = None
     index: int | None = None
     input: Value | None = None
-    input_files: Files = field(default_factory=dict)
+    input_files: Files = {}
     function: str | None = None
     output: Value | None = None
-    files: Files = field(default_factory=dict)
+    files: Files = {}
     summary: str | None = None
     error: str | None = None
-    evidence: list[Evidence] = field(default_factory=list)
-    usage: dict[str, float] = field(default_factory=dict)  # its children's included
+    evidence: list[Evidence] = []
+    usage: dict[str, float] = {}  # its children's included
 
     agent: str | None = None  # who is asked; None for a step that only holds others
     handed_by: str | None = None  # still answers for the step, until `agent` accepts
@@ -115,8 +113,8 @@ class Step:
     bounces: int = 0
     handoffs: int = 0
     unsafe: bool = False  # not safe to repeat
-    unheard: dict[str, str] = field(default_factory=dict)  # closed attempts that may still run: epoch to actor
-    open_effects: list[str] = field(default_factory=list)  # journal keys with an intent and no result
+    unheard: dict[str, str] = {}  # closed attempts that may still run: epoch to actor
+    open_effects: list[str] = []  # journal keys with an intent and no result
     effect: str | None = None  # the journal key that a decision or compensation is about
     effect_stamp: int = 0
 
@@ -124,16 +122,16 @@ class Step:
     helpers: int = 0  # children added while running: checks, decisions, delegations, compensations
     retried_at: int = 0  # the position of the last decision to try it again
     item_count: int = 0
-    pages: list[Value] = field(default_factory=list)  # the items, cut once
+    pages: list[Value] = []  # the items, cut once
     opened: int = 0  # pages whose steps exist
-    parts: list[Value] = field(default_factory=list)  # the outputs of the pages joined so far
+    parts: list[Value] = []  # the outputs of the pages joined so far
     unverified_items: int = 0
     stopped: int = 0  # children told to stop so far
     compensated: int = 0
     compensation_floor: int = 0  # those up to here belong to an earlier abort
-    to_redo: list[str] = field(default_factory=list)  # steps whose effects were undone
+    to_redo: list[str] = []  # steps whose effects were undone
     stopped_by: str | None = None  # the step whose stop condition ended the run
-    members: list[str] = field(default_factory=list)  # an item's steps
+    members: list[str] = []  # an item's steps
     failed_items: int = 0
 
     form: dict[str, Any] | None = None
@@ -142,23 +140,23 @@ class Step:
     review: Returned | None = None
     decisions: int = 0
 
-    keys: list[str] = field(default_factory=list)
-    holds: dict[str, float] = field(default_factory=dict)  # while mailed or owned; see also `lines.move`
+    keys: list[str] = []
+    holds: dict[str, float] = {}  # while mailed or owned; see also `lines.move`
     pauses: int = 0
-    budget: dict[str, float] = field(default_factory=dict)
-    peak: dict[str, float] = field(default_factory=dict)  # the most that one attempt under its budget has used
+    budget: dict[str, float] = {}
+    peak: dict[str, float] = {}  # the most that one attempt under its budget has used
     clock_started: float | None = None  # on the run's clock, which leaves out its waits
     budget_question: str | None = None
-    allowance: dict[str, float] = field(default_factory=dict)  # reserved for its attempt
-    wants: dict[str, float] = field(default_factory=dict)  # the least that its next attempt needs
-    provisional: dict[str, dict[str, float]] = field(default_factory=dict)  # charged for unheard attempts, by epoch
+    allowance: dict[str, float] = {}  # reserved for its attempt
+    wants: dict[str, float] = {}  # the least that its next attempt needs
+    provisional: dict[str, dict[str, float]] = {}  # charged for unheard attempts, by epoch
 
     generation: int = 1  # the plan version that made it
     ran_in: int = 1  # the last plan version in which it, or a step of its, really ran
     fresh_after: int = 0  # results from before this plan version may not be reused for it
     renew: bool = False  # once superseded, it starts again
     origin: str | None = None  # its fingerprint, if it has since changed hands
-    kept_evidence: list[Evidence] = field(default_factory=list)  # what came with a reused result
+    kept_evidence: list[Evidence] = []  # what came with a reused result
 
     @property
     def task_id(self) -> str:
@@ -183,13 +181,12 @@ class Step:
         return f"{self.agent}@{self.owner}"
 
 
-@dataclass(slots=True)
-class CallRecord:
+class CallRecord(Struct, omit_defaults=True, gc=False):
     """A line of a run's journal."""
 
     run_id: str
     key: str  # starts with `effect:`, `shared:`, `undo:`, `checkpoint:`, `delegate:` or `result:`
-    state: Literal["intended", "unknown", "absent", "done", "undone"] = "done"
+    state: Literal["intended", "unknown", "absent", "done", "undone"]
     step_id: str = ""
     epoch: int = 0
     number: int = 0
@@ -197,7 +194,7 @@ class CallRecord:
     value: Value | None = None
     idempotent: bool = False
     compensation: dict[str, Any] | None = None
-    children: list[str] = field(default_factory=list)
+    children: list[str] = []
     undoes: str | None = None
     result: dict[str, Any] | None = None  # what a superseded step had produced
     fingerprint: str = ""  # of that step

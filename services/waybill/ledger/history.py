@@ -28,7 +28,7 @@ async def read_run(session: Session, project: str, run_id: str) -> Run:
     found = await session.fetch("SELECT body FROM runs WHERE project = $1 AND id = $2", project, run_id)
     if not found:
         raise no_such_run(run_id)
-    return rows.RUN.validate_json(found[0][0])
+    return rows.read_run(found[0][0])
 
 
 async def read_receipts(session: Session, project: str, run_id: str, after: int) -> list[StoredReceipt]:
@@ -51,7 +51,7 @@ class History:
         which = "AND ended_at IS NULL" if only_open else ""
         query = f"SELECT body FROM runs WHERE project || '' = $1 {which} ORDER BY created_at DESC LIMIT $2"
         async with self._database.reading() as session:
-            return [rows.RUN.validate_json(body) for (body,) in await session.fetch(query, self._project, limit)]
+            return [rows.read_run(body) for (body,) in await session.fetch(query, self._project, limit)]
 
     async def snapshot(self, run_id: str, *, only_root: bool = False, only_blocked: bool = False) -> Snapshot:
         first, beyond = rows.steps_of(run_id)
@@ -60,18 +60,18 @@ class History:
             query = "SELECT body FROM steps WHERE project = $1 AND task_id >= $2 AND task_id < $3"
             query += " AND (task_id = $2 OR state = 'BLOCKED')" * only_blocked
             found = await session.fetch(query, self._project, first, task_id(run_id, "\x01") if only_root else beyond)
-        return Snapshot(run, sorted((rows.STEP.validate_json(body) for (body,) in found), key=lambda s: s.position))
+        return Snapshot(run, sorted((rows.read_step(body) for (body,) in found), key=lambda s: s.position))
 
     async def heads(self, run_ids: list[str]) -> dict[str, Snapshot]:
         """Those that exist, each with its root step unless it is RUNNING."""
         async with self._database.reading() as session:
             query = "SELECT id, body FROM runs WHERE project = $1 AND id = ANY($2)"
             found = await session.fetch(query, self._project, run_ids)
-            heads = {run_id: Snapshot(rows.RUN.validate_json(body), []) for run_id, body in found}
+            heads = {run_id: Snapshot(rows.read_run(body), []) for run_id, body in found}
             if roots := [task_id(run.id) for run, _ in heads.values() if run.state != RunState.RUNNING]:
                 query = "SELECT run_id, body FROM steps WHERE project = $1 AND task_id = ANY($2)"
                 for run_id, body in await session.fetch(query, self._project, roots):
-                    heads[run_id].steps.append(rows.STEP.validate_json(body))
+                    heads[run_id].steps.append(rows.read_step(body))
         return heads
 
     async def step(self, run_id: str, step_id: str) -> tuple[Run, Step]:
@@ -81,13 +81,13 @@ class History:
             found = await session.fetch(query, self._project, task_id(run_id, step_id))
         if not found:
             raise NotFound(f"run {run_id!r} has no step {step_id!r}; `waybill status {run_id}` lists its steps")
-        return run, rows.STEP.validate_json(found[0][0])
+        return run, rows.read_step(found[0][0])
 
     async def runs_of_others(self, driver: str) -> list[Run]:
         """The open runs that this driver does not drive."""
         query = "SELECT body FROM runs WHERE project || '' = $1 AND ended_at IS NULL AND driver <> $2"
         async with self._database.reading() as session:
-            return [rows.RUN.validate_json(body) for (body,) in await session.fetch(query, self._project, driver)]
+            return [rows.read_run(body) for (body,) in await session.fetch(query, self._project, driver)]
 
     async def agents_ever(self) -> set[str]:
         """Of every version of the team."""

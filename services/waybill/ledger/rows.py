@@ -1,11 +1,10 @@
 """State as rows, and back."""
 
 from collections.abc import Mapping
-from typing import Any
 
-from pydantic import TypeAdapter
-from pydantic_core import to_json
+from msgspec import json
 
+from waybill.contracts.receipt import State
 from waybill.core.state import CallRecord, Run, Step
 from waybill.core.turn import Changes
 from waybill.ledger.database import Row, Table
@@ -45,9 +44,20 @@ OUTBOX = Table(
     "outbox", {"id": "text", "driver": "text", "created_at": "float8", "address": "text", "message": "bytea"}
 )
 
-RUN = TypeAdapter(Run)
-STEP = TypeAdapter(Step)
-CALL = TypeAdapter(CallRecord)
+
+def read_run(body: str) -> Run:
+    return json.decode(body, type=Run)
+
+
+def read_step(body: str) -> Step:
+    # Untyped, since msgspec cannot tell one kind of value from the other.
+    step = Step(**json.decode(body))
+    step.state, step.stopping = State(step.state), step.stopping and State(step.stopping)
+    return step
+
+
+def read_call(body: str) -> CallRecord:
+    return CallRecord(**json.decode(body))
 
 
 def steps_of(run_id: str) -> tuple[str, str]:
@@ -55,21 +65,20 @@ def steps_of(run_id: str) -> tuple[str, str]:
     return f"{run_id}/", f"{run_id}0"
 
 
-def _body(adapter: TypeAdapter[Any], thing: object) -> str:
-    # Replayed fields hold plain strings where live ones hold enums; both are written alike.
-    return adapter.serializer.to_json(thing, exclude_defaults=True, warnings=False).decode()
+def _body(thing: object) -> str:
+    return json.encode(thing).decode()
 
 
 def state_rows(changes: Changes, plans: Mapping[str, object]) -> dict[Table, list[Row]]:
     return {
-        PLANS: [(plan_hash, to_json(data).decode()) for plan_hash, data in plans.items()],
+        PLANS: [(plan_hash, _body(data)) for plan_hash, data in plans.items()],
         RUNS: [
-            (run.id, run.created_at, run.outcome and run.updated_at, run.driver, _body(RUN, run))
+            (run.id, run.created_at, run.outcome and run.updated_at, run.driver, _body(run))
             for run in changes.runs.values()
         ],
         STEPS: [_step_row(task, step) for task, step in changes.steps.items()],
         CALLS: [
-            (record.run_id, record.key, record.key if record.shared else None, record.stamp, _body(CALL, record))
+            (record.run_id, record.key, record.key if record.shared else None, record.stamp, _body(record))
             for record in changes.calls.values()
         ],
     }
@@ -77,7 +86,7 @@ def state_rows(changes: Changes, plans: Mapping[str, object]) -> dict[Table, lis
 
 def _step_row(task: str, step: Step) -> Row:
     owner = step.owner if step.lane == "owned" else None
-    holds = to_json(step.holds).decode() if step.holds else None
+    holds = _body(step.holds) if step.holds else None
     place = (
         step.agent,
         step.lane,
@@ -89,4 +98,4 @@ def _step_row(task: str, step: Step) -> Row:
         step.timeout_seconds,
         step.wake_at,
     )
-    return (task, step.run_id, str(step.state), *place, _body(STEP, step))
+    return (task, step.run_id, str(step.state), *place, _body(step))

@@ -83,7 +83,7 @@ class Schedules:
             found = await session.fetch(by_agents, self._project, first, beyond, list(PEOPLE))
             skipped = await session.fetch(f"SELECT body {planned} AND state = 'SKIPPED'", self._project, first, beyond)
         counts = {row[0]: row[1] for row in found}
-        failed = sum(rows.STEP.validate_json(body).error is not None for (body,) in skipped)
+        failed = sum(rows.read_step(body).error is not None for (body,) in skipped)
         return Tally(counts.get(State.VERIFIED, 0), counts.get(State.DONE, 0), failed)
 
     async def _existing(self, session: Session, name: str) -> Schedule:

@@ -15,7 +15,7 @@ from waybill.contracts.errors import Unavailable
 from waybill.ledger.database import Row, Session, Table
 
 BUSY_SECONDS = 5.0
-_SETTINGS = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"
+_SETTINGS = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -16000"
 
 
 @cache

@@ -82,11 +82,11 @@ class Transaction:
             self.bytes_moved += 100 * len(wanted)
             tasks = set()
             for task, body in await self._bodies("steps", "task_id", wanted):
-                step = state.steps[task] = rows.STEP.validate_json(body)
+                step = state.steps[task] = rows.read_step(body)
                 run_ids.add(step.run_id)
                 tasks.add(task_id(step.run_id, step.parent or ""))
         for run_id, body in await self._bodies("runs", "id", [run for run in run_ids if run not in state.runs]):
-            state.runs[run_id] = rows.RUN.validate_json(body)
+            state.runs[run_id] = rows.read_run(body)
         await self.load_plans(state, {state.runs[run_id].plan_hash for run_id in run_ids})
 
     async def load_plans(self, state: Slice, hashes: set[str]) -> None:
@@ -107,7 +107,7 @@ class Transaction:
             query = "SELECT body FROM calls WHERE project = $1 AND shared_key = $2 ORDER BY stamp DESC LIMIT 1"
             found = await self.session.fetch(query, self.project, need.key)
         self.bytes_moved += len(found[0][0]) if found else 100
-        state.calls.setdefault((need.run_id, need.key), rows.CALL.validate_json(found[0][0]) if found else None)
+        state.calls.setdefault((need.run_id, need.key), rows.read_call(found[0][0]) if found else None)
 
     async def _load_backlog(self, state: Slice, line: str) -> None:
         backlog, arguments = state.backlogs[line], (self.project, state.driver, line)
