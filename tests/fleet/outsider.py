@@ -1,9 +1,12 @@
 """Another AMQP client on the fleet's vhost."""
 
 import asyncio
+from contextlib import suppress
 
 import aio_pika
 from yarl import URL
+
+from tests.fleet.waiting import until
 
 
 def _on_channel(url, use):
@@ -21,6 +24,16 @@ def publish(url, address, *bodies):
             await exchange.publish(aio_pika.Message(body, user_id=URL(url).user), routing_key=address)
 
     _on_channel(url, use)
+
+
+def await_queue(url, queue):
+    """An orchestrator is ready a moment before its mailboxes are, and makes a deleted one again only on need."""
+
+    async def exists(channel):
+        with suppress(aio_pika.exceptions.ChannelNotFoundEntity):
+            return await channel.get_queue(queue)
+
+    until(lambda: _on_channel(url, exists), f"the queue {queue}")
 
 
 def depth(url, queue):

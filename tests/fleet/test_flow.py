@@ -78,6 +78,7 @@ def test_a_missing_artifact_fails_the_step_that_needs_it_by_name(fleet):
 
 def test_bad_messages_ahead_of_a_good_one_become_dead_letters_that_can_be_shown_retried_and_dropped(fleet):
     fleet.scale(workers=1)
+    fleet.api.wait(fleet.api.submit(step("a")))  # so its mailbox has been made
     bad = {b"": "is empty", b"\xff\xfe": "not UTF-8", b'{"kind": ': "not JSON", b'{"schema_version": "2.0"}': "'2.0'"}
     owners = {mailbox("default", "work"): "work", REPORTS: None}
     for address in owners:

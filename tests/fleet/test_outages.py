@@ -6,7 +6,7 @@ import pytest
 from waybill.contracts.topology import REPORTS, mailbox
 
 from tests.fleet import until
-from tests.fleet.outsider import depth
+from tests.fleet.outsider import await_queue, depth
 from tests.fleet.plans import chain, does, finishes_once, step
 
 
@@ -86,7 +86,9 @@ def test_a_mailbox_that_holds_a_request_is_deleted_and_so_is_the_queue_of_report
 
 def test_a_request_for_a_mailbox_that_was_deleted_while_empty_is_delivered(fleet, rabbitmq):
     fleet.scale(workers=2)
-    rabbitmq.delete_queue(fleet.urls["broker"], mailbox("default", "solo"))
+    queue = fleet.urls["broker"], mailbox("default", "solo")
+    await_queue(*queue)
+    rabbitmq.delete_queue(*queue)
     assert finishes_once(fleet, fleet.api.submit(step("a", {"value": "found"}, agent="solo"))) == "found"
 
 

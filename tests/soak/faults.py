@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from waybill.contracts.topology import REPORTS, mailbox
 
 from tests.fleet import until
+from tests.fleet.outsider import await_queue
 from tests.soak import plans
 
 ORCHESTRATORS, WORKERS = 2, 4
@@ -164,6 +165,7 @@ class Faults:
         return self._delete(REPORTS)
 
     def _delete(self, queue):
+        await_queue(self._fleet.urls["broker"], queue)
         self._rabbitmq.delete_queue(self._fleet.urls["broker"], queue)
         return self._probe()
 
