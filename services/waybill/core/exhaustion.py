@@ -44,7 +44,9 @@ def on_line_moving(turn: Turn, line: str) -> None:
     """No step stands exhausted in this line, so a question about it is moot."""
     unit, _, task = line.partition(":")
     holder = turn.state.find(task) if task and unit in budgets.UNITS else None
-    question = open_question(turn, holder) if holder else None
+    # Another driver's steps are not in this one's lines, so to it their line always looks empty.
+    is_own = holder is not None and turn.state.runs[holder.run_id].driver == turn.state.driver
+    question = open_question(turn, holder) if holder and is_own else None
     if holder and question and shown(question)["unit"] == unit:
         is_held_back = holder.state == State.DONE and budgets.overspent(holder)
         withdraw(turn, holder, None if is_held_back else question)
