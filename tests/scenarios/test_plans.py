@@ -123,7 +123,7 @@ def test_the_orchestrator_times_out_a_step_whose_worker_does_not(stage):
     world.workers[0].protocol.tick = lambda: None
     world.submit([step("s", "hang", timeout=1, max_attempts=1, on_failure="abort_plan")])
     assert world.finish() == "FAILED"
-    assert "its worker did not stop it" in world.step("s").error
+    assert "no usable report came from its worker" in world.step("s").error
 
 
 def test_a_timeout_does_not_count_the_wait_for_an_absent_ledger(stage):

@@ -23,7 +23,7 @@ def on_overdue(turn: Turn, event: Overdue) -> None:
             failure.retry(turn, step, f"worker {step.owner} was lost", cut_short=True)
         elif event.finding == "timed_out":
             endings.take_back(turn, step, "timed_out")
-            error = f"timed out after {step.timeout_seconds:g} s, and its worker did not stop it"
+            error = f"timed out after {step.timeout_seconds:g} s, and no usable report came from its worker"
             failure.retry(turn, step, error, cut_short=True)
         elif event.finding == "unclaimed" and step.state == State.REQUESTED:
             mail.send_request(turn, step)  # a worker that never got it has no ticket left, and hands it back

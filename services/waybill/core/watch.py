@@ -13,6 +13,7 @@ from waybill.core.events import Event, Overdue, Stray
 SWEEPS_PER_LEASE = 20
 BEATS_PER_LEASE = 5
 LEASES_WITH_ONE_CHANNEL = 3
+UNREADABLE_SECONDS = 3600.0  # a worker whose every report is a dead letter cannot keep a step for ever
 
 
 class Claim(NamedTuple):
@@ -32,6 +33,7 @@ class _Observed:
     unclaimed: float = 0.0  # since it was last sent
     unserved: float = 0.0
     running: float = 0.0
+    unanswered: float = 0.0  # waiting for an answer, with nothing amiss
 
 
 class Watch:
@@ -82,9 +84,13 @@ class Watch:
             is_heard = claim.owner in news and (held or claim.state == State.REQUESTED)
             seen.silent = 0.0 if start_again or is_heard else seen.silent + silence
             seen.running += elapsed if held and held.running and seen.silent < self.lease_seconds / 2 else 0.0
+            seen.unanswered = seen.unanswered + elapsed if held and not held.running and channels == 2 else 0.0
+            is_overrun = (
+                seen.running > 1.5 * claim.timeout_seconds + 2 * self.lease_seconds
+            )  # its worker should be first
             if seen.silent >= self.lease_seconds:
                 events.append(Overdue(claim.task_id, claim.dispatch, "lost"))
-            elif seen.running > 1.5 * claim.timeout_seconds + 2 * self.lease_seconds:  # the worker should be first
+            elif is_overrun or seen.unanswered > claim.timeout_seconds + UNREADABLE_SECONDS:
                 events.append(Overdue(claim.task_id, claim.dispatch, "timed_out"))
             elif claim.state == State.REQUESTED and self._is_due_again(claim):
                 events.append(self._send_again(claim))
