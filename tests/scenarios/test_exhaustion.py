@@ -1,4 +1,6 @@
-"""An exhausted budget, and processes that do not drive its run."""
+"""What an exhausted budget asks, and what it keeps."""
+
+from waybill.core.commands import Replan
 
 from tests.scenarios.agents import slow, step
 
@@ -12,4 +14,30 @@ def test_another_embedded_process_leaves_the_question_standing(stage):
     assert [name for name, each in world.steps().items() if each.role == "budget"] == [":1"]
     world.answer(":1", "raise steps=2")
     assert world.finish() == "COMPLETED"
+    world.check()
+
+
+def test_the_wait_for_one_budget_does_not_use_up_the_time_of_another(stage):
+    world = stage({"slow": slow})
+    world.submit({"budget": {"steps": 1, "timeout": 1}, "steps": [step("a", "slow", 0), step("b", "slow", 0)]})
+    world.question(":1")
+    before = world.run().seq
+    world.wait(5)
+    world.add_orchestrator()  # which looks at every line
+    world.wait(5)
+    assert world.run().seq == before
+    world.answer(":1", "raise steps=2")
+    assert world.finish() == "COMPLETED"
+    world.check()
+
+
+def test_work_that_was_cancelled_after_its_end_is_not_paid_for_again(stage):
+    world = stage({"slow": slow})
+    world.submit([step("a", "slow", 0, budget={"tokens": 5})])
+    world.question("a:1")
+    world.cancel()
+    assert (world.finish(), world.step("a").state) == ("CANCELLED", "CANCELLED")
+    world.command(Replan("r", world.graphs["r"], {}, 1))
+    world.wait(5)
+    assert (world.outcomes["r"], world.output(), len(world.ran("a"))) == ("COMPLETED", "attempt 1", 1)
     world.check()

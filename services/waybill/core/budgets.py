@@ -1,6 +1,9 @@
 """One budget: a step draws on its own and on each ancestor's, and reserves before it spends."""
 
+from datetime import datetime
+
 from waybill.contracts.plan import Budget
+from waybill.contracts.receipt import RunState
 from waybill.core.admission import Admission, Obstacle
 from waybill.core.slice import Slice
 from waybill.core.state import Step
@@ -9,6 +12,7 @@ from waybill.core.turn import Turn
 SPENT_UNITS = ("cost_usd", "tokens", "calls")
 UNITS = tuple(Budget.model_fields)
 _ROUNDING = 1e-9
+_RECEIPT_SECONDS = 0.001  # what a receipt's time may have lost to rounding
 
 
 def limits_of(budget: Budget | None, concurrency: int | None = None) -> dict[str, float]:
@@ -42,7 +46,11 @@ def used(turn: Turn, holder: Step, unit: str) -> float:
 
 
 def run_clock(turn: Turn, step: Step) -> float:
-    return turn.now - turn.state.runs[step.run_id].waited
+    """A wait is added to `waited` only by the receipt that follows it, so until then the clock is held here."""
+    run = turn.state.runs[step.run_id]
+    if run.state == RunState.RUNNING:
+        return turn.now - run.waited
+    return min(turn.now, datetime.fromisoformat(run.updated_at).timestamp() + _RECEIPT_SECONDS) - run.waited
 
 
 def left(turn: Turn, holder: Step, unit: str) -> float:

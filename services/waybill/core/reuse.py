@@ -44,6 +44,13 @@ def _may_serve_another_item(turn: Turn, step: Step) -> bool:
     return step.agent not in PEOPLE and all(node.named.issuperset(node.needs) for node in nodes)
 
 
+def _has_result(step: Step) -> bool:
+    """One that was cancelled while it waited for a check, or for its budget, had done its work."""
+    if step.state == State.CANCELLED:
+        return step.output is not None and all(item["passed"] for item in step.evidence)
+    return step.state in (State.DONE, State.VERIFIED)
+
+
 def keep(turn: Turn, step: Step) -> None:
     if not step.agent or step.role not in _ROLES or step.input is None:
         return
@@ -51,7 +58,7 @@ def keep(turn: Turn, step: Step) -> None:
     line: dict[str, Any] = {"fingerprint": fingerprint(step), "number": step.ran_in}
     if any(f"{name}:".startswith(f"{step.id}:") for name in forced):
         line = {}  # it, or work that it delegated, is to be done again
-    elif step.state in (State.DONE, State.VERIFIED):
+    elif _has_result(step):
         passed = [item for item in step.evidence if item["passed"]] or step.kept_evidence
         result = {"agent": step.agent, "files": step.files, "summary": step.summary, "kept_evidence": passed}
         line |= {"value": step.output, "result": result}
