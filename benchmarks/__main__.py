@@ -1,4 +1,3 @@
-import asyncio
 import json
 import sys
 from argparse import Namespace
@@ -12,7 +11,7 @@ from benchmarks.peers.launching import measure_peer
 from benchmarks.scale import measure_scale
 from benchmarks.servers import Servers
 from benchmarks.startup import measure_startup
-from benchmarks.systems import MODES, Setup, running, team_folder
+from benchmarks.systems import MODES, Setup, as_the_command_does, running, team_folder
 from benchmarks.workloads import Work, WrongResult, measure
 
 # Those that need no shared server go first, so that none runs beside them.
@@ -28,7 +27,7 @@ def measure_waybill(mode: str, setup: Setup, work: Work, servers: Servers) -> di
                 return await measure(system, work)
 
     fleet = f"over HTTP; processes: {setup.orchestrators} orchestrator, {setup.workers} worker."
-    return {"figures": asyncio.run(figures()), "note": fleet if urls else "on a SQLite file."}
+    return {"figures": as_the_command_does(figures()), "note": fleet if urls else "on a SQLite file."}
 
 
 def measure_all(options: Namespace) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 import psutil
 
 from benchmarks.servers import Servers
-from benchmarks.systems import Setup, running, team_folder
+from benchmarks.systems import Setup, as_the_command_does, running, team_folder
 from benchmarks.workloads import Work, measure
 
 SAMPLE_SECONDS = 0.05
@@ -35,4 +35,4 @@ def _one_size(setup: Setup, urls: tuple[str, str, str] | None, work: Work) -> di
                         peaks[role] = max(peaks[role], *(psutil.Process(pid).memory_info().rss / 1e6 for pid in pids))
                 return {"steps": work.width, **timing.result()["wide"], "peak_rss_mb": peaks}
 
-    return asyncio.run(watched())
+    return as_the_command_does(watched())

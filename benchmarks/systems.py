@@ -5,13 +5,15 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Coroutine, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import uvloop
+from waybill.cli.execution import tune_collector
 from waybill.contracts.receipt import RunState
 from waybill.core.graph import Graph
 from waybill.files import load_team, parse_plan
@@ -21,6 +23,8 @@ from waybill.settings import Settings
 
 from benchmarks.workloads import WrongResult, perform
 
+T = TypeVar("T")
+
 MODES = ("embedded", "fleet")
 FLEET_PROJECT = "benchmark"  # apart from whatever else is on servers that are already running
 STORED_DEPTH = 5
@@ -28,7 +32,7 @@ STORED_DEPTH = 5
 
 @dataclass(frozen=True)
 class Setup:
-    concurrency: int = 8
+    concurrency: int = 128
     orchestrators: int = 1
     workers: int = 1
     submit: str = "batch"
@@ -80,6 +84,12 @@ def _agents(setup: Setup) -> dict[str, Any]:
         "step": {"python": "bench_agents:step", "concurrency": setup.concurrency},
         "join": {"python": "bench_agents:join"},
     }
+
+
+def as_the_command_does(work: Coroutine[Any, Any, T]) -> T:
+    """On the event loop, and with the collector's settings, that `waybill` itself has."""
+    tune_collector()
+    return uvloop.run(work)
 
 
 @contextmanager

@@ -22,8 +22,7 @@ def execute(work: Work, *, is_service: bool = False) -> NoReturn:
     from waybill.contracts.errors import WaybillError
     from waybill.operations.requests import refusal
 
-    gc.freeze()  # modules live as long as the process, so collections need not visit them
-    gc.set_threshold(50_000)  # at the default, a large run's rows are visited over and over as they are read
+    tune_collector()
     try:
         status = uvloop.run(_until_signalled(work, is_service))
     except BrokenPipeError:
@@ -32,6 +31,11 @@ def execute(work: Work, *, is_service: bool = False) -> NoReturn:
         tell(f"error: {refusal(error) if isinstance(error, ValidationError) else error}")
         status = BAD_INPUT
     raise typer.Exit(status)
+
+
+def tune_collector() -> None:
+    gc.freeze()  # modules live as long as the process, so collections need not visit them
+    gc.set_threshold(50_000)  # at the default, a large run's rows are visited over and over as they are read
 
 
 def stop_signals() -> list[signal.Signals]:

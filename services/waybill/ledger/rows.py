@@ -11,7 +11,8 @@ from waybill.ledger.database import Row, Table
 
 
 def _upsert(name: str, key: dict[str, str], rest: dict[str, str]) -> Table:
-    updates = ", ".join(f"{column} = excluded.{column}" for column in rest)
+    # Setting a column, even to the value that it has, makes SQLite write its indexes again.
+    updates = ", ".join(f"{column} = excluded.{column}" for column in rest if column not in ("created_at", "run_id"))
     return Table(name, key | rest, f"ON CONFLICT (project, {', '.join(key)}) DO UPDATE SET {updates}")
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from waybill.broker.addresses import is_transient
 from waybill.broker.base import Broker
 from waybill.contracts.errors import Unavailable
 from waybill.ledger.transaction import Parcel
@@ -29,7 +30,7 @@ class Relay:
                 await self._broker.publish(parcel.address, parcel.message)
             elif url := (self._writer.team or (await self._writer.ledger.teams.current())[1]).policy.notify:
                 await notify(url, parcel.id, parcel.message)
-            if in_outbox:
+            if in_outbox and not is_transient(parcel.address):
                 self._confirmed.add(parcel.id)
         except Unavailable:
             pass  # a sweep finds it in the outbox

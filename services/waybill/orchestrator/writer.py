@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pydantic_core import to_json
 
+from waybill.broker.addresses import is_transient
 from waybill.contracts.envelope import Order, Report, Request, Settled
 from waybill.contracts.errors import Refused
 from waybill.contracts.team import Team
@@ -19,7 +20,7 @@ from waybill.core.events import Event, Received
 from waybill.core.slice import Slice
 from waybill.core.turn import Changes, Computation, Turn
 from waybill.ledger import Ledger
-from waybill.ledger.database import Row
+from waybill.ledger.database import Row, Table
 from waybill.ledger.dead_letters import DEAD_LETTERS, DeadLetter
 from waybill.ledger.rows import INBOX, OUTBOX
 from waybill.ledger.teams import read_team
@@ -52,7 +53,7 @@ class Commit:
     changes: Changes
     computations: list[Computation]
     parcels: list[Parcel]
-    in_outbox: bool  # mere answers are not kept: their workers ask again
+    in_outbox: bool  # but for those to one worker, which its repeats and heartbeats bring again from current state
     refusals: dict[int, Refused] = field(default_factory=dict)  # by place in the batch
 
 
@@ -93,10 +94,10 @@ class Writer:
             parcels = _pack(turn.name, turn.mail)
             parcels += [Parcel(f"{turn.name}.n{at}", WEBHOOK, to_json(each)) for at, each in enumerate(turn.notices)]
             in_outbox = bool(turn.changes.receipts)
-            outbox: list[Row] = [(each.id, self.driver or "", now, each.address, each.message) for each in parcels]
-            others = {
+            kept = [each for each in parcels if in_outbox and not is_transient(each.address)]
+            others: dict[Table, list[Row]] = {
                 INBOX: list(arrivals.values()),
-                OUTBOX: outbox if in_outbox else [],
+                OUTBOX: [(each.id, self.driver or "", now, each.address, each.message) for each in kept],
                 DEAD_LETTERS: [letter.as_row() for letter in letters],
             }
             await locked.write(turn.name, self._state.counter, turn.changes, others)

@@ -14,6 +14,7 @@ from waybill.worker.attempt import Attempt
 
 # Attempts this young are likely to end at any moment. No report waits longer than this for them.
 LINGER_SECONDS = 0.01
+FULL_BUNDLE = 64  # from here on, more is gained by letting the orchestrator work while the worker does
 
 
 class Courier:
@@ -35,7 +36,11 @@ class Courier:
 
     def _more_is_coming(self) -> bool:
         newest = next(reversed(self._running), None)
-        return newest is not None and time.time() - newest.started_at < LINGER_SECONDS
+        return (
+            len(self._outgoing) < FULL_BUNDLE
+            and newest is not None
+            and time.time() - newest.started_at < LINGER_SECONDS
+        )
 
     async def _send_all(self) -> None:
         while self._outgoing:
