@@ -34,6 +34,10 @@ def carry_out(turn: Turn, step: Step, decision: Step) -> None:
             said = decision.error or f"it answered {shorten(choice, 80)!r}"
             failure.escalate(turn, step, step.error or "", f"{decision.agent} made no decision: {said}", to_person=True)
             return
+        if step.unsafe and choice in ("retry", "reassign"):
+            text = f"Step {step.id} is not safe to repeat, and {decision.agent} would {choice} it: {step.error}"
+            failure.escalate(turn, step, step.error or "", text, to_person=True)
+            return
     if choice == "skip" or decision.state == State.SKIPPED:
         failure.skip(turn, step, step.error)
     elif choice == "accept":
