@@ -14,6 +14,11 @@ from tests.simulator.seeds import simulate, simulate_many
 CHUNK = 100
 
 
+def _collect_seldom():
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.simulator", description=__doc__)
     which = parser.add_mutually_exclusive_group(required=True)
@@ -29,7 +34,7 @@ def main():
 
     began, seeds = time.monotonic(), range(options.first, options.first + options.seeds)
     failures, counts = [], Counter(dict.fromkeys(EXPECTED, 0))
-    with ProcessPoolExecutor(options.jobs, initializer=gc.freeze) as pool:
+    with ProcessPoolExecutor(options.jobs, initializer=_collect_seldom) as pool:
         for failed, seen in pool.map(simulate_many, (seeds[at : at + CHUNK] for at in range(0, len(seeds), CHUNK))):
             failures += failed
             counts.update(seen)

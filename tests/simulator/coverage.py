@@ -30,8 +30,38 @@ EXPECTED = [
     *_each("sweep finds", "lost, unclaimed, team_changed"),
     *_each("paged", "fan-out, cancellation"),
     *_each("late", "step.done, step.failed, call.request"),
+    *_each("exhausted:", "steps, calls, tokens, cost_usd, timeout, the run, a step, an item"),
+    *_each("receipt", "reserved, budget_set, gave_up, unexhausted, sent_back, waived, approved, defaulted, tolerated"),
+    *_each("receipt", "replanned, reopened, superseded"),
+    *_each("person says", "raise, accept, a form, nonsense"),
+    *_each("held by", "concurrency, tokens, agent, key, gate"),
+    *_each("nobody answers", "step, approval, delegate"),
+    *_each("replan", "changes a step, adds a step, removes a step, retries, redoes a step"),
+    *_each("replan of a run that is", "open, COMPLETED, FAILED, CANCELLED"),
+    *_each("stop condition ends a run as", "DONE, FAILED"),
+    *("reservation waits", "granted after a pause", "gave way to priority", "risky start", "agent decides"),
+    *("round changed nothing", "result reused", "attempt superseded", "tick", "tick caught up"),
     *("granted ahead", "dead letter", "report refused", "stray attempt", "effect undone", "cold cache compared"),
 ]
+
+
+def _feature_paths(receipt):
+    changes, facts, step_id = receipt["changes"], receipt["facts"], receipt["step_id"]
+    if receipt["kind"] == "exhausted":
+        yield f"exhausted: {facts['unit']}"
+        yield f"exhausted: {'the run' if not step_id else 'an item' if step_id.endswith(']') else 'a step'}"
+    if changes.get("line"):
+        yield f"held by {changes['line'].partition(':')[0]}"
+    if changes.get("wants"):
+        yield "reservation waits"
+    if changes.get("stopped_by"):
+        yield f"stop condition ends a run as {changes['stopping']}"
+    if "priority" in facts.get("why", ""):
+        yield "gave way to priority"
+    if "changed nothing" in (changes.get("error") or ""):
+        yield "round changed nothing"
+    if "reused" in facts:
+        yield "result reused"
 
 
 class Coverage:
@@ -67,6 +97,8 @@ class Coverage:
     def on_receipt(self, task, receipt):
         kind, changes = receipt["kind"], receipt["changes"]
         self.on_path(f"receipt {kind}")
+        for name in _feature_paths(receipt):
+            self.on_path(name)
         if kind == "rejected":
             self.on_path(f"rejected as {receipt['facts']['reason']}")
         elif kind == "late":
@@ -76,4 +108,4 @@ class Coverage:
         elif kind in ("opened", "stopping") and changes.get("wake_at"):
             self.on_path("paged fan-out" if kind == "opened" else "paged cancellation")
         elif receipt["step_id"] is None and changes.get("closed"):
-            self.on_path(f"run {receipt['state'].replace('DONE', 'COMPLETED')}")
+            self.on_path(f"run {kind.upper().replace('DONE', 'COMPLETED')}")

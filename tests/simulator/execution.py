@@ -48,7 +48,7 @@ class Execution:
         self.task_id, self.agent = self.request.task_id, attempt.agent
         self.started_at, self.timeout_seconds = self.world.clock.awake, attempt.timeout_seconds
         self.ending = None  # done, error, transient, handoff, timeout, stopped or died
-        self.output = None
+        self.output = self.retry_after = None
         self.files = {}
         self.usage = Counter()
         self.calls = []
@@ -101,6 +101,7 @@ class Execution:
         except HandingOff:
             return "handoff", HandedOff(*self._handoff)
         except Transient as error:
+            self.retry_after = error.retry_after
             return "transient", Unsuccessful("transient", str(error), error.retry_after)
         except (StepError, DelegationFailed) as error:  # any other is a mistake in the test, and is not hidden
             return "error", Unsuccessful("error", str(error))

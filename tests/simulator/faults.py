@@ -7,7 +7,7 @@ from waybill.contracts.topology import REPORTS, Speaker, mailbox
 from tests.simulator.clock import finish
 from tests.simulator.network import PROJECT, Message
 from tests.simulator.orchestrator import CRASH_POINTS, UNSURE
-from tests.simulator.plans import AGENTS, CAPABILITY
+from tests.simulator.sketches import AGENTS, CAPABILITY
 
 
 def crash_worker(storm):

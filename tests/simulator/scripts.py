@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from zlib import crc32
 
 from waybill.agents.errors import NoEffect, Transient
@@ -10,6 +10,7 @@ from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_INLINE_BYTES
 
 FOREVER = 1e9
+DEFAULT = 4  # of every form
 
 
 def fingerprint(data):
@@ -20,7 +21,8 @@ def fingerprint(data):
 class Act:
     """`play` does it, and `result` says what that must give, with no runtime at hand."""
 
-    doomed = False
+    def is_doomed(self, data):
+        return False
 
     async def play(self, data, ctx, times):
         """`times` counts how often this step has come here before."""
@@ -42,14 +44,54 @@ class Spend(Act):
     tokens: int
 
     async def play(self, data, ctx, times):
-        ctx.usage(tokens=self.tokens, calls=1)
+        ctx.usage(tokens=self.tokens, calls=1, cost_usd=self.tokens / 1000)
+
+
+class Reserve(Spend):
+    async def play(self, data, ctx, times):
+        await ctx.reserve(tokens=self.tokens, calls=1, cost_usd=self.tokens / 1000)
+        await super().play(data, ctx, times)
 
 
 class Fail(Act):
-    doomed = True
+    def is_doomed(self, data):
+        return True
 
     async def play(self, data, ctx, times):
-        raise StepError("the script says so")
+        if self.is_doomed(data):
+            raise StepError("the script says so")
+
+
+class FailEvenItems(Fail):
+    def is_doomed(self, data):
+        return data.get("item", 1) % 2 == 0
+
+
+@dataclass
+class Pause(Act):
+    seconds: float
+
+    async def play(self, data, ctx, times):
+        if not times:
+            raise Transient("too many requests", retry_after=self.seconds)
+
+
+@dataclass
+class Ask(Act):
+    manner: str  # "answered", "ignored" or "defaulted"
+
+    def _text(self, data):
+        return f"{self.manner} {fingerprint(data)}"
+
+    def is_doomed(self, data):
+        return self.manner == "ignored"
+
+    async def play(self, data, ctx, times):
+        default = {"default": DEFAULT} if self.manner == "defaulted" else {}
+        return await ctx.ask(self._text(data), type="number", **default)
+
+    def result(self, data, run_id):
+        return DEFAULT if self.manner == "defaulted" else fingerprint(self._text(data))
 
 
 @dataclass
@@ -158,9 +200,8 @@ class Delegate(Act):
     script: "Script"
     count: int
 
-    @property
-    def doomed(self):
-        return self.script.doomed
+    def is_doomed(self, data):
+        return any(map(self.script.is_doomed, self._inputs(data)))
 
     def _inputs(self, data):
         return [{"script": self.script.name, "from": fingerprint(data), "part": part} for part in range(self.count)]
@@ -178,10 +219,11 @@ class Script:
     acts: list[Act] = field(default_factory=list)
     large: bool = False
     verdict: bool | None = True  # what a judge or a person says of it
+    consent: bool | None = True  # what a person says to its risk
+    drafts: tuple[int, ...] = ()  # what marks the output of each round before the good one
 
-    @property
-    def doomed(self):
-        return any(act.doomed for act in self.acts)
+    def is_doomed(self, data):
+        return any(act.is_doomed(data) for act in self.acts)
 
     def output(self, data, results):
         number = fingerprint([data, results])
@@ -199,8 +241,9 @@ class Cast:
         self.scripts = {}
         self._times = Counter()
 
-    def new_script(self):
-        script = Script(f"script{len(self.scripts)}")
+    def new_script(self, like=None):
+        name = f"script{len(self.scripts)}"
+        script = replace(like, name=name) if like else Script(name)
         self.scripts[script.name] = script
         return script
 
@@ -210,10 +253,13 @@ class Cast:
             here = ctx.run_id, ctx.step_id, place
             self._times[here] += 1
             results.append(await act.play(data, ctx, self._times[here] - 1))
-        return script.output(data, results)
+        drafts = script.drafts[ctx.review.round - 1 if ctx.review else 0 :]
+        return script.output(data, results) | ({"draft": drafts[0]} if drafts else {})
 
     async def judge(self, data, ctx):
         ctx.usage(tokens=5)
         await ctx.sleep(0.1)
-        verdict = self.scripts[data["input"]["script"]].verdict
+        if "options" in data:
+            return ctx.execution.world.choose(["skip", "abort", "retry", "accept", "accept", "who knows"])
+        verdict = "draft" not in data["output"] and self.scripts[data["input"]["script"]].verdict
         return "it looks fine" if verdict is None else {"pass": verdict, "findings": [] if verdict else ["it is wrong"]}

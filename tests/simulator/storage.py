@@ -1,8 +1,8 @@
 """The real ledger in memory, with outages, and an artifact store to go with it."""
 
 from contextlib import asynccontextmanager, contextmanager
-from functools import cache
 from hashlib import sha256
+from typing import ClassVar
 
 from pydantic_core import from_json
 from waybill.artifacts.folder import MissingArtifact
@@ -15,19 +15,24 @@ from waybill.ledger.sqlite import SqliteDatabase
 from tests.simulator.clock import finish
 
 
-@cache
-def _migrated():
-    template = SqliteDatabase(":memory:")
-    finish(migrate(template))
-    return template._connection
-
-
 class Database(SqliteDatabase):
+    _spare: ClassVar = []  # emptied, and used again for the statements that they have compiled
+
     def __init__(self):
         super().__init__(":memory:")
-        _migrated().backup(self._connection)
         self.up = True
         self._rolled_back = None
+        finish(migrate(self))
+
+    @classmethod
+    def empty(cls):
+        return cls._spare.pop() if cls._spare else cls()
+
+    def give_back(self):
+        for (table,) in self.rows("SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'migrations'"):
+            self.rows(f"DELETE FROM {table}")
+        self.up = True
+        self._spare.append(self)
 
     def reading(self):
         self._reach()

@@ -8,7 +8,7 @@ from waybill.orchestrator.writer import Incoming
 
 from tests.simulator import faults
 from tests.simulator.network import PROJECT
-from tests.simulator.plans import AGENTS
+from tests.simulator.sketches import AGENTS
 from tests.simulator.weather import Weather
 from tests.simulator.worker import Worker
 
@@ -26,7 +26,7 @@ class Storm:
         self._oracle = oracle
         self._embedded = embedded
         self._strikes = strikes
-        self._chance = world.choose([0.05, 0.15, 0.4])
+        self._chance = world.choose([0.1, 0.25, 0.5])
         self._mends = {}  # by fault, so that none overlaps itself
         self._weather = Weather(world)
         world.delays = self._weather.delays
@@ -48,6 +48,10 @@ class Storm:
         reports = (item for at, item in enumerate(items) if isinstance(item, Incoming) and at not in commit.refusals)
         self.admitted += [(orchestrator.network, item) for item in reports]
         self._maybe_strike()
+
+    def on_receipt(self, task, receipt):
+        if self._embedded and receipt["kind"] == "reopened":  # its driver may have died since it ended
+            self.world.clock.later(0.1, self.insist, self._adopt_orphans)
 
     def on_called(self, execution, call):
         self._maybe_strike()

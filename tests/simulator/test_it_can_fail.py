@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 from waybill.contracts.envelope import FromOwner
-from waybill.core import effects, engine, failure, reports
+from waybill.core import approvals, budgets, dispatch, effects, engine, failure, holds, reports, reuse
 from waybill.core.events import Received
+from waybill.core.slice import Slice
 from waybill.core.watch import Watch
 from waybill.ledger.transaction import Transaction
 
@@ -52,6 +53,40 @@ def without_care_for_unsafe_steps(patch):
     patch.setattr(failure, "retry", lambda *given, **named: retry(*given, **named | {"cut_short": False}))
 
 
+def without_counting_reservations(patch):
+    in_use = Slice.in_use
+    patch.setattr(Slice, "in_use", lambda self, name: 0 if name.startswith("tokens:") else in_use(self, name))
+
+
+def without_counting_keys(patch):
+    in_use = Slice.in_use
+    patch.setattr(Slice, "in_use", lambda self, name: 0 if name.startswith("key:") else in_use(self, name))
+
+
+def without_the_last_look_at_a_budget(patch):
+    patch.setattr(budgets, "overspent", lambda holder: None)
+
+
+def without_paces(patch):
+    patch.setattr(holds, "too_early", lambda turn, team, step: None)
+
+
+def without_giving_way(patch):
+    patch.setattr(dispatch, "is_outranked", lambda turn, step: False)
+
+
+def without_reuse(patch):
+    patch.setattr(reuse, "finish_from_journal", lambda turn, step: False)
+
+
+def without_fingerprints(patch):
+    patch.setattr(reuse, "fingerprint", lambda step: step.node)
+
+
+def without_binding_approvals(patch):
+    patch.setattr(approvals, "digest", lambda shown: "anything")
+
+
 @pytest.mark.parametrize(
     ("switch_off", "invariant"),
     [
@@ -60,6 +95,15 @@ def without_care_for_unsafe_steps(patch):
         (without_the_resend, "progress"),
         (without_doubt_about_effects, "no effect happens twice"),
         (without_care_for_unsafe_steps, "an unsafe step is repeated only by a person"),
+        (without_counting_reservations, "nothing is admitted past a budget"),
+        (without_the_last_look_at_a_budget, "nothing completes while overspent"),
+        (without_counting_keys, "no more attempts than a limit"),
+        (without_paces, "grants are spaced by the rate"),
+        (without_paces, "nothing is granted during a pause"),
+        (without_giving_way, "higher priority goes first"),
+        (without_reuse, "nothing unchanged runs again"),
+        (without_fingerprints, "results follow the plan"),
+        (without_binding_approvals, "no risky start without approval"),
     ],
 )
 def test_the_simulator_goes_red(monkeypatch, switch_off, invariant):

@@ -25,8 +25,9 @@ class Trace:
     def _line(self, *words):
         self._write(f"{self._clock.awake:8.3f}  {' '.join(map(str, words))}".rstrip())
 
-    def on_planned(self, run_id, steps):
-        for step in steps:
+    def on_planned(self, run_id, draft):
+        self._line("plan", run_id, json.dumps(draft.options))
+        for step in draft.steps:
             self._line("plan", run_id, json.dumps(step.as_step()))
             for each in step.members or [step]:
                 self._line("  script", each.id, each.script)
@@ -44,6 +45,9 @@ class Trace:
     def on_receipt(self, task, receipt):
         facts = {} if receipt["kind"] == "submitted" else receipt["facts"]
         self._line("   ", task, receipt["kind"], receipt["state"] or "-", _brief(receipt["changes"]), _brief(facts))
+
+    def on_said(self, run_id, step_id, text):
+        self._line("PERSON", f"{run_id}/{step_id}", text)
 
     def on_started(self, execution):
         self._line("START", execution)

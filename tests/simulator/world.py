@@ -40,7 +40,7 @@ class World:
         self.clock = Clock()
         self.lease_seconds = lease_seconds
         self.limits = limits or {}
-        self.database = Database()
+        self.database = Database.empty()
         self.ledger = Ledger(self.database, PROJECT)
         self.artifacts = Artifacts()
         self.outside = Outside(self)
@@ -77,7 +77,7 @@ class World:
         for execution in self.executions:
             execution.close()
         self._patches.close()
-        finish(self.database.close())
+        self.database.give_back()
 
     # Observers
 

@@ -1,6 +1,6 @@
 """What is counted once, however often it is said."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from waybill.contracts.envelope import Done, Failed, Handoff
 from waybill.ledger.dead_letters import DeadLetter
@@ -23,6 +23,7 @@ class Usage(Checker):
         super().__init__(world)
         self._heard = set()
         self._since = {}
+        self._forfeited = defaultdict(Counter)  # by run: what attempts had reserved when their driver died
 
     def on_commit(self, orchestrator, items, commit):
         endings = (item.report for item in items if _is_genuine(item))
@@ -31,10 +32,13 @@ class Usage(Checker):
     def on_receipt(self, task, receipt):
         if receipt["kind"] == "submitted":  # its id may be that of a pruned run
             self._since[receipt["run_id"]] = len(self.world.executions)
+            self._forfeited.pop(receipt["run_id"], None)
+        elif receipt["kind"] == "interrupted":
+            self._forfeited[receipt["run_id"]].update(receipt["facts"].get("usage"))
 
     def on_end(self):
         for run_id, first in self._since.items():
-            steps, spent = self.world.steps(run_id), Counter()
+            steps, spent = self.world.steps(run_id), Counter(self._forfeited[run_id])
             charges = {int(epoch): charge for step in steps.values() for epoch, charge in step.provisional.items()}
             for execution in self.world.executions[first:]:
                 if execution.request.run_id != run_id:
