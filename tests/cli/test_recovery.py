@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import signal
 import sqlite3
 import time
@@ -65,6 +66,15 @@ def test_a_signal_leaves_nothing_behind_and_names_resume(project, number):
     project.open_gate("b")
     assert project.run("resume", "r").out == "b\n"
     assert project.started == ["a", "b", "b"]
+
+
+@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+def test_a_moved_or_copied_project_resumes_with_its_own_team(project, tmp_path, carry):
+    project.run("run", project.plan(step("ok", "user"), step("a", "count", "a")), "--id", "r", status=3)
+    project.folder = carry(project.folder, tmp_path / "elsewhere")
+    project.run("approve", "r", "ok")
+    assert project.run("resume", "r").out == "a\n"
+    assert project.started == ["a"]
 
 
 def test_two_processes_in_one_home_leave_each_others_steps_alone(project):

@@ -17,6 +17,7 @@ from waybill.operations.connecting import connect
 from waybill.operations.local import local
 from waybill.operations.revisions import ReplanRequest, RetryRequest, Revised, Revising
 from waybill.operations.table import Operation
+from waybill.operations.team_file import team_path
 from waybill.operations.waits import some_of
 from waybill.settings import Settings, load_settings
 
@@ -51,9 +52,9 @@ async def _here(
         run = await client.backend.ledger.history.run(run_id)
         is_driven = not run.outcome and not client.backend.is_undriven(run)
     if run.team_file and team is None and (plan.team is None or is_driven):
-        team = Path(run.team_file)
+        team = team_path(run.team_file, settings.home)
     team_file = checked_team(plan, team)
-    if is_driven and run.team_file and team_file.name != run.team_file:
+    if is_driven and run.team_file and team_file.name_in(settings.home) != run.team_file:
         raise Refused(f"a process drives run {run_id} with the team of {run.team_file}; stop it to change the team")
     return local(settings, team_file)
 

@@ -20,7 +20,7 @@ from waybill.operations.embedded import embedded
 from waybill.operations.local import LocalClient, Undriven, local
 from waybill.operations.plans import agents_of
 from waybill.operations.requests import NewRun, Nothing, StatusRequest
-from waybill.operations.team_file import TeamFile
+from waybill.operations.team_file import TeamFile, team_path
 from waybill.settings import Settings, load_settings
 
 
@@ -100,7 +100,7 @@ async def _follow_here(settings: Settings, follower: Follower, team: Path | None
         stored = await client.backend.ledger.history.run(follower.run_id)
         graph = await client.backend.graph(stored)
     if team is None and stored.team_file:
-        team = Path(stored.team_file)
+        team = team_path(stored.team_file, settings.home)
         if not team.exists():
             raise Refused(f"the run's team file {team} is gone; name one: waybill resume {stored.id} --team FILE")
     team_file = TeamFile(load_team(team), team) if team else TeamFile(Team())

@@ -22,6 +22,7 @@ class Backend:
         self.orchestrator = orchestrator
         self.settings = settings
         self.team_file = team_file
+        self.team_name = team_file.name_in(settings.home) if team_file else None
         self.is_fleet = orchestrator.driver == ""
         self.desk = orchestrator.desk(settings.project)
         self.ledger = self.desk.ledger

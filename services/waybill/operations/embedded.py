@@ -36,12 +36,12 @@ class EmbeddedClient(LocalClient):
 
     async def _adopt(self, run: Run) -> None:
         backend = self.backend
-        driver, team_file = backend.orchestrator.driver, backend.team_file
-        assert driver and team_file
+        driver = backend.orchestrator.driver
+        assert driver and backend.team_file
         if not backend.is_undriven(run):
             return
         with suppress(Conflict):  # another process was first
-            await backend.orchestrator.command(Adopt(run.id, driver, run.driver, team_file.name))
+            await backend.orchestrator.command(Adopt(run.id, driver, run.driver, backend.team_name))
             backend.drivers.forget(run.driver)
             # What is queued or overdue is seen to now, before a wait can take the run for blocked.
             await backend.desk.commit([Backlogged(line) for line in await backend.ledger.upkeep.backlogged_lines()])
@@ -51,8 +51,8 @@ class EmbeddedClient(LocalClient):
         """Fire those of this team, from now on."""
         backend = self.backend
         assert backend.team_file and backend.orchestrator.driver
-        backend.desk.serve_schedules(backend.team_file.name or "")
-        backend.drivers.tell_served_team(backend.orchestrator.driver, backend.team_file.name or "")
+        backend.desk.serve_schedules(backend.team_name or "")
+        backend.drivers.tell_served_team(backend.orchestrator.driver, backend.team_name or "")
 
     async def adopt_all(self) -> None:
         """Until cancelled, take over each run of this team that nobody drives."""
@@ -62,7 +62,7 @@ class EmbeddedClient(LocalClient):
         while True:
             with suppress(Unavailable):
                 for run in await backend.ledger.history.runs_of_others(backend.orchestrator.driver):
-                    if run.team_file == backend.team_file.name and run.id not in refused:
+                    if run.team_file == backend.team_name and run.id not in refused:
                         try:
                             await self._adopt(run)
                         except Refused as error:  # one damaged run must not stop the others

@@ -90,7 +90,7 @@ async def _revise(
 
 async def _remember_team(backend: Backend, run_id: str) -> None:
     """A local run is resumed with the team that its new plan was checked against."""
-    team_file = backend.team_file and backend.team_file.name
+    team_file = backend.team_name
     if backend.orchestrator.driver is None and team_file:
         run = await backend.ledger.history.run(run_id)
         if run.team_file != team_file and backend.is_undriven(run):

@@ -15,6 +15,7 @@ from waybill.operations.overview import service_warning
 from waybill.operations.plans import agents_of
 from waybill.operations.requests import Nothing
 from waybill.operations.submitting import check_plan, input_values
+from waybill.operations.team_file import team_path
 from waybill.operations.timetable import (
     AddScheduleRequest,
     MissedTicks,
@@ -32,7 +33,7 @@ async def add(backend: Backend, request: AddScheduleRequest) -> ScheduleResult:
     graph = backend.plans.compile(request.plan)
     await check_plan(backend, graph)
     inputs = await input_values(backend, graph, request.inputs)
-    team_file = (backend.team_file and backend.team_file.name) or ""
+    team_file = backend.team_name or ""
     new = Schedule(request.name, " ".join(request.cron.split()), request.timezone, graph.hash, inputs, team_file)
     stored = await backend.ledger.schedules.put(
         new.name, graph, lambda old: schedules.put(old, new, time.time(), may_replace=request.replace)
@@ -109,7 +110,8 @@ async def _unserved(backend: Backend, schedule: Schedule, agents: set[str]) -> l
         return list(filter(None, (service_warning(agent, team, workers) for agent in sorted(agents))))
     if any(schedule.team_file in ("", served) for served in backend.drivers.served_teams()):
         return []
-    command = shlex.join(["waybill", "up", *(["--team", schedule.team_file] if schedule.team_file else [])])
+    team = ["--team", str(team_path(schedule.team_file, backend.settings.home))] if schedule.team_file else []
+    command = shlex.join(["waybill", "up", *team])
     return [f"nothing is running that would fire it; start `{command}`"]
 
 

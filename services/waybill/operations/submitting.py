@@ -31,7 +31,7 @@ async def submit_many(backend: Backend, request: SubmitManyRequest) -> Submitted
 async def _start(backend: Backend, plan: dict[str, Any], runs: list[NewRun]) -> None:
     graph = backend.plans.compile(plan)
     await check_plan(backend, graph)
-    driver, team_file = backend.orchestrator.driver or "", backend.team_file and backend.team_file.name
+    driver, team_file = backend.orchestrator.driver or "", backend.team_name
     commands = [Submit(it.id, graph, await input_values(backend, graph, it.inputs), driver, team_file) for it in runs]
     for refusal in await backend.desk.commit(commands):
         raise refusal

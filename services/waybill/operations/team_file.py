@@ -16,7 +16,15 @@ class TeamFile(NamedTuple):
     def folder(self) -> Path:
         return self.path.absolute().parent if self.path else Path.cwd()
 
-    @property
-    def name(self) -> str | None:
-        """As a run remembers it."""
-        return str(self.folder.resolve() / self.path.name) if self.path else None
+    def name_in(self, home: Path) -> str | None:
+        """As a run remembers it: from the project's folder, so that a moved or copied project uses its own team."""
+        if self.path is None:
+            return None
+        path = self.folder.resolve() / self.path.name
+        project = home.resolve().parent
+        return str(path.relative_to(project) if home.name == ".waybill" and path.is_relative_to(project) else path)
+
+
+def team_path(name: str, home: Path) -> Path:
+    """Where the team file that a run remembers is now."""
+    return home.resolve().parent / name
