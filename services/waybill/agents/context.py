@@ -8,10 +8,10 @@ from typing import Any, Literal, NoReturn
 from waybill.agents.asking import NO_DEFAULT, FieldType, Form, Question
 from waybill.agents.errors import HandingOff
 from waybill.agents.journal import Journal
-from waybill.agents.store import Store
 from waybill.agents.terms import Review, Terms, amounts
 from waybill.agents.waiting import Action, Blocking, OnLoop, Waiting, finish
 from waybill.agents.wire import Link
+from waybill.artifacts.folder import ArtifactFolder
 from waybill.contracts.limits import MAX_PROGRESS_CHARS, MAX_SUMMARY_CHARS
 from waybill.core.encoding import shorten
 
@@ -34,7 +34,7 @@ class _BaseContext:
 
     _waiting: Waiting
 
-    def __init__(self, link: Link, store: Store, identity: tuple[str, str, int, int], terms: Terms) -> None:
+    def __init__(self, link: Link, store: ArtifactFolder, identity: tuple[str, str, int, int], terms: Terms) -> None:
         self.run_id, self.step_id, self.attempt, self.epoch = identity
         self.scheduled, self.allowance, self._review = terms["scheduled"], terms["allowance"], terms["review"]
         self._link = link

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from waybill.agents.asking import Question
 from waybill.agents.errors import DelegationFailed, NoEffect
-from waybill.agents.store import Store
 from waybill.agents.waiting import Action, Waiting
 from waybill.agents.wire import Link, pack
+from waybill.artifacts.folder import ArtifactFolder
 from waybill.contracts.errors import StepError
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _inside: ContextVar[tuple[str, ...]] = ContextVar("inside", default=())
 
 
 class Journal:
-    def __init__(self, link: Link, store: Store, waiting: Waiting) -> None:
+    def __init__(self, link: Link, store: ArtifactFolder, waiting: Waiting) -> None:
         self._link = link
         self._store = store
         self._waiting = waiting

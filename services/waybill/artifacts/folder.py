@@ -1,19 +1,23 @@
 """Large values and files in a folder, named by their SHA-256. Calls block, so services make them in a thread."""
 
+from __future__ import annotations
+
 import hashlib
 import io
 import os
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from pydantic_core import from_json
 
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_INLINE_BYTES
-from waybill.contracts.values import Reference, Value
 from waybill.core.encoding import encode
+
+if TYPE_CHECKING:  # an agent's process needs no pydantic
+    from waybill.contracts.values import Reference, Value
 
 
 class MissingArtifact(StepError):

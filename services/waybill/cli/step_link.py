@@ -21,16 +21,16 @@ def own_context() -> Iterator["Context"]:
     from waybill.agents.context import Context
     from waybill.agents.errors import DelegationFailed, HandingOff, NoEffect, Transient
     from waybill.agents.runner.relay import SOCKET_VARIABLE, connect
-    from waybill.agents.store import Store
+    from waybill.artifacts.folder import ArtifactFolder
     from waybill.contracts.errors import StepError
 
     if not (path := os.environ.get(SOCKET_VARIABLE)):
         _fail(f"this works only inside a command agent's step: {SOCKET_VARIABLE} is not set", 2)
     try:
         link = connect(Path(path))
-        identity, terms, home = link.ask("identity")
+        identity, terms, artifacts = link.ask("identity")
         try:
-            yield Context(link, Store(Path(home)), identity, terms)
+            yield Context(link, ArtifactFolder(Path(artifacts)), identity, terms)
         except HandingOff:
             link.receive()  # the script must not go on, so wait to be killed with it
         except Transient as error:

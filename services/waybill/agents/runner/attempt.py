@@ -14,9 +14,9 @@ from waybill.contracts.errors import StepError
 
 if TYPE_CHECKING:
     from waybill.agents.runner.scratch import Scratch
-    from waybill.agents.store import Store
     from waybill.agents.terms import Terms
     from waybill.agents.wire import Channel
+    from waybill.artifacts.folder import ArtifactFolder
     from waybill.contracts.values import Files, Value
 
 
@@ -26,7 +26,7 @@ class Attempt:
     def __init__(
         self,
         worker: Channel,
-        store: Store,
+        store: ArtifactFolder,
         scratch: Scratch,
         identity: tuple[str, str, int, int],
         terms: Terms,
@@ -96,7 +96,7 @@ class Attempt:
             case ("folder",):
                 return str(self.folder())
             case ("identity",):
-                return self.identity, self.terms, str(self.store.home)
+                return self.identity, self.terms, str(self.store.root)
             case "hold", name:
                 with self._lock:
                     free = name not in self._held

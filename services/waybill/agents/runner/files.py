@@ -13,21 +13,21 @@ from waybill.contracts.limits import MAX_FILES_PER_STEP
 from waybill.core.encoding import clean
 
 if TYPE_CHECKING:
-    from waybill.agents.store import Store
+    from waybill.artifacts.folder import ArtifactFolder
     from waybill.contracts.values import Files
 
 _MAX_NAME_CHARS = 1024
 
 
-def place_files(files: Files, folder: Path, store: Store) -> None:
+def place_files(files: Files, folder: Path, store: ArtifactFolder) -> None:
     for name, reference in files.items():
         try:
-            store.artifacts.copy_to(reference["sha256"], folder / name)
+            store.copy_to(reference["sha256"], folder / name)
         except (OSError, StepError) as error:
             raise StepError(f"the file {name!r} cannot be placed in the step's folder: {error}") from None
 
 
-def collect_files(out: Path, store: Store) -> Files:
+def collect_files(out: Path, store: ArtifactFolder) -> Files:
     if out.resolve() != out:
         raise StepError("out/ was replaced by a symbolic link; copy the files into it")
     paths: dict[str, Path] = {}
@@ -41,7 +41,7 @@ def collect_files(out: Path, store: Store) -> Files:
     files: Files = {}
     for name, path in sorted(paths.items()):
         with open(path, "rb", opener=lambda target, flags: os.open(target, flags | os.O_NOFOLLOW)) as file:
-            files[name] = store.artifacts.put(file)
+            files[name] = store.put(file)
     return files
 
 

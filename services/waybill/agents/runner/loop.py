@@ -13,8 +13,8 @@ from waybill.agents.runner.attempt import Attempt
 from waybill.agents.runner.failures import unsuccessful
 from waybill.agents.runner.processes import has_children
 from waybill.agents.runner.scratch import Scratch
-from waybill.agents.store import Store
 from waybill.agents.wire import Channel, Message
+from waybill.artifacts.folder import ArtifactFolder
 
 
 class Work(Protocol):
@@ -30,7 +30,7 @@ class Work(Protocol):
 def run_attempts(connection: socket.socket, work: Work, settings: dict[str, Any]) -> None:
     connection.setblocking(True)  # whatever default timeout the import set
     channel = Channel(connection)
-    store = Store(Path(settings["home"]))
+    store = ArtifactFolder(Path(settings["home"], "artifacts"))
     scratch = Scratch(settings["home"], settings["label"])
     streams = (sys.stdout, sys.stderr)
     with suppress(ConnectionError):
