@@ -51,6 +51,20 @@ def test_wait_survives_a_restart_which_undoes_no_team(project, servers, for_work
     assert list(project.json("team", "show", WAYBILL_URL="", **servers)["agents"]) == ["count"]
 
 
+def test_a_missing_worker_and_one_with_another_home_are_named(project, servers, for_workers):
+    project.write("waybill.yaml", team("echo", "count"))
+    orchestrator = project.serve("orchestrator", **servers)
+    project.run("submit", project.plan(step("a", "echo", "a")), "--id", "r")
+    waiting = project.start("wait", "r")
+    waiting.line("no worker serves agent 'echo'")
+    project.start("worker", "--agent", "count", **for_workers)
+    project.start("worker", "--agent", "echo", **for_workers, WAYBILL_HOME="elsewhere")
+    assert waiting.ends().out == "a\n"
+    assert json.loads(orchestrator.line("another artifact folder"))["worker"].startswith("echo.")
+    agents = eventually(lambda: (found := project.json("status")["agents"])["count"]["workers"] and found)
+    assert "same WAYBILL_HOME" in agents["echo"]["warning"] and agents["count"]["warning"] is None
+
+
 def test_an_orchestrator_waits_for_its_database(project, servers, fixed_port):
     with Proxy(servers["WAYBILL_DATABASE_URL"]) as proxy, httpx.Client(trust_env=False) as http:
         proxy.refuse(True)

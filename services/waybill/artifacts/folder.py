@@ -5,8 +5,10 @@ from __future__ import annotations
 import hashlib
 import io
 import os
+import secrets
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -27,6 +29,16 @@ class MissingArtifact(StepError):
 class ArtifactFolder:
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
+
+    def mark(self) -> str | None:
+        """The same for all who share the folder, whatever its path. None if it cannot be told."""
+        file = self.root / ".mark"
+        with suppress(OSError):
+            self.root.mkdir(exist_ok=True)
+            with suppress(FileExistsError), file.open("x") as new:
+                new.write(secrets.token_hex(8))
+            return file.read_text() or None
+        return None
 
     def put(self, source: BinaryIO) -> Reference:
         """Returns once the bytes are on disk, so that a receipt never names what a crash could lose."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -9,17 +10,18 @@ from waybill.cli.board import Board
 from waybill.cli.budgets import shortfall
 from waybill.cli.execution import FAILED, WAITS_FOR_A_PERSON
 from waybill.cli.questions import ask, at_terminal, describe_question
-from waybill.cli.text import counted, indented, show_json, show_value, tell
+from waybill.cli.text import counted, indented, one_line, show_json, show_value, tell
 from waybill.contracts.errors import Unavailable
-from waybill.contracts.receipt import RunState
+from waybill.contracts.receipt import RunState, State
 from waybill.operations import table
 from waybill.operations.client import Client
 from waybill.operations.patience import patiently
-from waybill.operations.requests import ReceiptsRequest, StatusRequest
+from waybill.operations.requests import ListRequest, ReceiptsRequest, StatusRequest
 from waybill.operations.results import RunResult
 
 REFRESH_SECONDS = 0.2
 FIRST_CONTACT_SECONDS = 30.0  # once the orchestrator has answered, an outage is waited out
+STALLED_SECONDS = 5.0
 MAX_QUESTIONS_SHOWN = 20
 _EXITS = {RunState.COMPLETED: 0, RunState.BLOCKED: WAITS_FOR_A_PERSON}
 
@@ -33,6 +35,8 @@ class Follower:
         self._quiet = quiet
         self._board: Board | None = None
         self._seq = 0
+        self._looked_at = time.monotonic()
+        self._warnings: set[str] = set()
 
     async def follow(self, client: Client) -> int:
         """Returns the exit status."""
@@ -63,6 +67,7 @@ class Follower:
                     await asyncio.wait([waiting], timeout=REFRESH_SECONDS)
                     with suppress(Unavailable):  # the wait tells of it
                         await self._catch_up(client, self._board)
+                        await self._explain_stall(client, self._board)
             return waiting.result()
         finally:
             waiting.cancel()
@@ -72,9 +77,22 @@ class Follower:
         while more:
             page = await client.call(table.TRANSITIONS, ReceiptsRequest(run_id=self.run_id, after=self._seq))
             board.add(page.transitions)
+            if page.transitions:
+                self._looked_at = time.monotonic()
             self._seq, more = page.seq, page.more
             await asyncio.sleep(0)  # on SQLite a read never yields
         board.refresh()
+
+    async def _explain_stall(self, client: Client, board: Board) -> None:
+        """Say so, once, if a step waits for an agent that no worker serves."""
+        if time.monotonic() - self._looked_at < STALLED_SECONDS:
+            return
+        self._looked_at = time.monotonic()
+        if wanted := {row.agent for row in board.rows.values() if row.label == State.REQUESTED}:
+            for name, agent in (await client.call(table.OVERVIEW, ListRequest(limit=1))).agents.items():
+                if name in wanted and agent.warning and agent.warning not in self._warnings:
+                    self._warnings.add(agent.warning)
+                    tell(f"warning: {one_line(agent.warning, 1_000)}")
 
     def _print(self, result: RunResult) -> None:
         if result.state == RunState.BLOCKED:

@@ -27,6 +27,7 @@ class Backend:
         self.desk = orchestrator.desk(settings.project)
         self.ledger = self.desk.ledger
         self.artifacts = orchestrator.artifacts
+        self._artifacts_mark = self.artifacts.mark() if self.is_fleet else None
         self.drivers = Drivers(settings.home)
         self.heads = Heads(self.ledger.history)
         self.plans = Plans()
@@ -55,6 +56,9 @@ class Backend:
     def workers(self) -> list[Heartbeat]:
         others = [] if self.is_fleet else self.drivers.workers(but=self.orchestrator.driver)
         return self.desk.watch.live_workers() + others
+
+    def has_other_artifacts(self, beat: Heartbeat) -> bool:
+        return bool(beat.artifacts and self._artifacts_mark) and beat.artifacts != self._artifacts_mark
 
     def is_undriven(self, run: Run) -> bool:
         if self.is_fleet or run.outcome or run.driver == self.orchestrator.driver:

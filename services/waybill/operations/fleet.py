@@ -1,5 +1,6 @@
 """A fleet's orchestrator, on PostgreSQL, RabbitMQ and Redis."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -13,9 +14,11 @@ from waybill.ledger.postgres import PostgresDatabase
 from waybill.logs import log
 from waybill.operations.backend import Backend
 from waybill.operations.home import artifacts_of, make_home
+from waybill.operations.overview import other_artifacts
 from waybill.operations.patience import patiently
 from waybill.orchestrator.service import Orchestrator
 from waybill.settings import Settings
+from waybill.tasks import Tasks
 
 _BAD_URL = (
     "WAYBILL_DATABASE_URL must look like postgresql://LOGIN:PASSWORD@HOST:5432/DATABASE, "
@@ -43,7 +46,20 @@ async def fleet_backend(settings: Settings) -> AsyncIterator[Backend]:
             lease_seconds=settings.lease_seconds,
             project=settings.project,
         )
-        yield Backend(orchestrator, settings)
+        backend, chores = Backend(orchestrator, settings), Tasks()
+        stack.push_async_callback(chores.cancel)
+        chores.spawn(_name_workers_apart(backend))
+        yield backend
+
+
+async def _name_workers_apart(backend: Backend) -> None:
+    named: set[str] = set()
+    while True:
+        await asyncio.sleep(1)
+        apart = {beat.worker for beat in backend.workers() if backend.has_other_artifacts(beat)}
+        for worker in sorted(apart - named):
+            log().error(f"a worker has {other_artifacts(backend)}", worker=worker)
+        named = apart
 
 
 async def prepare(backend: Backend, team: Team | None) -> None:

@@ -1,8 +1,5 @@
 """A project at a glance."""
 
-from collections.abc import Sequence
-
-from waybill.contracts.heartbeat import Heartbeat
 from waybill.contracts.team import Team
 from waybill.operations.backend import Backend
 from waybill.operations.listings import AgentSummary, Overview, RunSummary
@@ -22,7 +19,7 @@ async def overview(backend: Backend, request: ListRequest) -> Overview:
             mailed=load.get("mailed", 0),
             running=load.get("owned", 0),
             workers=sorted(beat.worker for beat in workers if agent in beat.agents),
-            warning=service_warning(agent, team, workers) if backend.is_fleet else None,
+            warning=service_warning(backend, agent, team) if backend.is_fleet else None,
         )
     summaries = [
         RunSummary(
@@ -38,11 +35,11 @@ async def overview(backend: Backend, request: ListRequest) -> Overview:
     return Overview(runs=summaries, agents=agents, dead_letters=await backend.ledger.dead_letters.count())
 
 
-def service_warning(agent: str, team: Team, workers: Sequence[Heartbeat]) -> str | None:
-    """Why some or all of the agent's requests would not be accepted."""
+def service_warning(backend: Backend, agent: str, team: Team) -> str | None:
+    """Why some or all of the agent's requests would not be accepted, or their files not found."""
     if agent not in team.agents:
         return None
-    serving = [beat for beat in workers if agent in beat.agents]
+    serving = [beat for beat in backend.workers() if agent in beat.agents]
     if not serving:
         return f"no worker serves agent {agent!r}; start one with `waybill worker --agent {agent}`"
     revision = team.agents[agent].revision
@@ -51,4 +48,13 @@ def service_warning(agent: str, team: Team, workers: Sequence[Heartbeat]) -> str
             f"agent {agent!r} is served with another revision than the team's ({revision}) by {', '.join(others)}; "
             "give workers the team file that was applied, or run `waybill team apply`"
         )
+    if apart := sorted(beat.worker for beat in serving if backend.has_other_artifacts(beat)):
+        return f"agent {agent!r} is served by {', '.join(apart)} with {other_artifacts(backend)}"
     return None
+
+
+def other_artifacts(backend: Backend) -> str:
+    return (
+        f"another artifact folder than the orchestrator's ({backend.artifacts.root}), so files and values above 64 KB "
+        "cannot pass between them; start workers with the same WAYBILL_HOME, or mount that folder in theirs"
+    )

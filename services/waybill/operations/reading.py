@@ -105,7 +105,7 @@ async def _with_steps(backend: Backend, run_id: str) -> RunResult:
     if backend.is_fleet and not run.outcome:
         team = await backend.team(fresh=True)
         wanted = sorted({step.agent for step in steps if step.agent and not step.closed and step.lane != "owned"})
-        result.warnings += filter(None, (service_warning(agent, team, workers) for agent in wanted))
+        result.warnings += filter(None, (service_warning(backend, agent, team) for agent in wanted))
     return result
 
 

@@ -106,8 +106,8 @@ def _missed(ticks: Missed) -> MissedTicks:
 
 async def _unserved(backend: Backend, schedule: Schedule, agents: set[str]) -> list[str]:
     if backend.is_fleet:
-        team, workers = await backend.team(), backend.workers()
-        return list(filter(None, (service_warning(agent, team, workers) for agent in sorted(agents))))
+        team = await backend.team()
+        return list(filter(None, (service_warning(backend, agent, team) for agent in sorted(agents))))
     if any(schedule.team_file in ("", served) for served in backend.drivers.served_teams()):
         return []
     team = ["--team", str(team_path(schedule.team_file, backend.settings.home))] if schedule.team_file else []

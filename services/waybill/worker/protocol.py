@@ -205,14 +205,17 @@ class WorkerProtocol:
         if len(self._agenda) > 1_000 + 4 * len(self.attempts):  # deadlines of attempts long settled
             self._agenda = sorted(entry for entry in self._agenda if entry[1] in self.attempts)
 
-    def heartbeat(self) -> Heartbeat:
+    def heartbeat(self, artifacts: str | None = None) -> Heartbeat:
         held = {
             dispatch: Held(task_id=it.request.task_id, agent=it.agent, running=it.is_counting, progress=it.progress)
             for dispatch, it in self.attempts.items()
             if not it.revoked
         }
         agents = {agent: list(revisions) for agent, revisions in self.roster.specs.items()}
-        return Heartbeat(project=self.project, worker=self.id, count=next(self._numbers), agents=agents, attempts=held)
+        count = next(self._numbers)
+        return Heartbeat(
+            project=self.project, worker=self.id, count=count, agents=agents, attempts=held, artifacts=artifacts
+        )
 
     def drain(self) -> None:
         """Take nothing new."""

@@ -67,6 +67,7 @@ class Worker:
         project: str = "default",
         only: Collection[str] | None = None,
         needed: Collection[str] | None = None,
+        artifacts_mark: str | None = None,
     ) -> None:
         """It serves `only` these agents, or else all of the team that `serve` is given.
 
@@ -74,6 +75,7 @@ class Worker:
         """
         self._broker = broker
         self._leases = leases
+        self._artifacts_mark = artifacts_mark
         self._protocol = WorkerProtocol(project, new_worker_id(only), lease_seconds, self)
         self.id = self._protocol.id
         self._staff = Staff(self._protocol.roster, team_folder, home, only, needed)
@@ -168,7 +170,7 @@ class Worker:
     async def _beat(self, publish: Callable[[Heartbeat], Awaitable[None]]) -> None:
         while True:
             with suppress(Unavailable):
-                await publish(self._protocol.heartbeat())
+                await publish(self._protocol.heartbeat(self._artifacts_mark))
             # In short sleeps, since a request may bring a shorter lease.
             began = self.clock()
             while (left := began + self._protocol.lease_seconds / BEATS_PER_LEASE - self.clock()) > 0:
