@@ -3,6 +3,7 @@
 A queued step stands in one line: its agent's, or that of the hold which it last found taken.
 """
 
+from collections import deque
 from typing import Any
 
 from waybill.contracts.limits import MAILBOX_WINDOW, PAGE_STEPS
@@ -19,9 +20,10 @@ from waybill.core.turn import Turn
 def dispatch_all(turn: Turn) -> None:
     """Safe to stop at any point and run again: each step is sent whole or not at all."""
     while turn.team and turn.to_dispatch:
-        for line in lines.in_order(turn):
-            _dispatch(turn, turn.team, line)
-            del turn.to_dispatch[line]
+        turn.lines_left = turn.lines_left or deque(lines.in_order(turn))
+        while turn.lines_left:
+            _dispatch(turn, turn.team, turn.lines_left[0])
+            del turn.to_dispatch[turn.lines_left.popleft()]
     turn.to_dispatch.clear()
 
 

@@ -28,7 +28,7 @@ class Bound(NamedTuple):
 
 
 def start(turn: Turn, step: Step) -> None:
-    may_reuse = turn.state.runs[step.run_id].version > 1 and not step.rank
+    may_reuse = turn.state.runs[step.run_id].version > 1 and not (step.rank or step.review)
     if step.input is not None:
         if not (may_reuse and reuse.finish_from_journal(turn, step)):
             _put_in_line(turn, step)

@@ -70,6 +70,7 @@ class Turn:
         self.agenda: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
         self.to_advance: deque[Step] = deque()
         self.to_dispatch: dict[str, None] = {}  # lines, in a fixed order
+        self.lines_left: deque[str] = deque()  # of one pass over those, whose order a wait for rows must not change
         self.tickets: defaultdict[str, deque[Ticket]] = defaultdict(deque)
         self._at = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds")
 
