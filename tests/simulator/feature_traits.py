@@ -5,11 +5,18 @@ from tests.simulator.sketches import JUDGE, RISKY
 
 KEYS = ("k", "l")
 SHORT_WAIT_SECONDS = 1
-_AMOUNTS = {"steps": (1, 2), "calls": (1, 3), "tokens": (40, 120, 400), "cost_usd": (0.04, 0.2), "timeout": (0.2, 1)}
+_AMOUNTS = {
+    "steps": (1, 2),
+    "calls": (1, 3),
+    "tokens": (40, 120, 400),
+    "cost_usd": (0.04, 0.2),
+    "timeout": (0.2, 1),
+    "concurrency": (1, 2),
+}
 
 
-def some_budget(random):
-    units = random.sample([*_AMOUNTS, "tokens"], random.choice((1, 1, 2)))
+def some_budget(random, units=()):
+    units = units or random.sample([*_AMOUNTS, "tokens"], random.choice((1, 1, 2)))
     return {unit: random.choice(_AMOUNTS[unit]) for unit in units}
 
 

@@ -41,7 +41,14 @@ TRAITS = {
 }
 OF_GROUPS_TOO = (features.tolerant, features.narrow, features.budgeted, features.prioritised)
 OF_SEQUELS = (traits.conditional, features.stopping, features.budgeted, traits.failing)
-OF_CROWDS = (features.keyed, features.throttled, features.pausing, features.prioritised, traits.contending)
+OF_CROWDS = (
+    features.keyed,
+    features.throttled,
+    features.pausing,
+    features.prioritised,
+    traits.contending,
+    traits.deadly,
+)
 
 
 class Author:

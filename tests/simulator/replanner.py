@@ -7,6 +7,9 @@ from waybill.contracts.plan import Plan
 from waybill.core.commands import Replan
 from waybill.core.graph import compile_plan
 
+from tests.simulator.feature_traits import some_budget
+from tests.simulator.sketches import Draft
+
 
 class Replanner:
     def __init__(self, world, oracle, author, run_id, times):
@@ -38,7 +41,10 @@ class Replanner:
     def _replan(self):
         world, draft = self._world, self._oracle.plans[self._run_id]
         how, steps, redo = self._edit(list(draft.steps))
-        self._proposal = how, (draft := replace(draft, steps=steps))
+        options = dict(draft.options)
+        if "budget" in options and world.random.random() < 0.4:
+            options["budget"] = some_budget(world.random, options["budget"])
+        self._proposal = how, (draft := Draft(steps, options))
         graph = compile_plan(Plan.model_validate(draft.as_plan()))
         try:
             world.command(Replan(self._run_id, graph, {}, world.run(self._run_id).version, redo, confirmed=True))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from waybill.contracts.errors import Conflict, Unavailable
 
 from tests.simulator import feature_traits as features
+from tests.simulator.cast import Cast
 from tests.simulator.coverage import Coverage
 from tests.simulator.faults import sleep_machine, stop_database
 from tests.simulator.invariants.budgets import Budgets
@@ -21,7 +22,6 @@ from tests.simulator.oracle import Oracle
 from tests.simulator.person import Person
 from tests.simulator.plans import Author
 from tests.simulator.replanner import Replanner
-from tests.simulator.scripts import Cast
 from tests.simulator.sketches import AGENTS, CAPABILITY, DOERS, JUDGE, RISKY
 from tests.simulator.storm import Storm
 from tests.simulator.timetable import Timetable
@@ -29,7 +29,7 @@ from tests.simulator.trace import Trace
 from tests.simulator.world import World
 
 STORM_SECONDS = 15
-SIZES = {1: 80, 2: 17.3, 3: 2.5, 8: 0.2}  # about the steps of a plan, with how many seeds in a hundred have that
+SIZES = {1: 85, 2: 13, 3: 1.85, 8: 0.15}  # about the steps of a plan, with how many seeds in a hundred have that
 REPLANNED_SHARE = 0.13
 
 

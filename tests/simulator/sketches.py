@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tests.simulator.scripts import Script
+from tests.simulator.cast import Script
 
 AGENTS = ("a", "b")
 RISKY = "sender"

@@ -72,7 +72,7 @@ def long_running(author, step):
 
 
 def deadly(author, step):
-    author.add(step.script, scripts.KillWorker(author.random.choice((1, 1, 2, 3))))
+    author.add(step.script, scripts.KillWorker(author.random.choice((1, 2, 2, 3))))
 
 
 def checkpointing(author, step):

@@ -46,7 +46,7 @@ class Budgets(TreeChecker):
         if not self._limits:
             return
         if kind == "budget_set":
-            self._limits[step] |= self._raises.pop()
+            self._limits[step] |= self._raises.pop() if self._raises else self._planned(step, receipt["run_id"])
         if kind == "adopted" or "slept_seconds" in facts:  # how much of that time counts is not known out here
             for spent in self._spent.values():
                 spent["timeout"] = 0
@@ -76,7 +76,8 @@ class Budgets(TreeChecker):
             budget, most = {"step": (spec.budget, spec.max_parallel), "item": (spec.item_budget, 0)}.get(
                 step.role, (None, 0)
             )
-        return (budget.model_dump(exclude_none=True) if budget else {}) | ({"concurrency": most} if most else {})
+        limits = budget.model_dump(exclude_none=True) if budget else {}
+        return limits | ({"concurrency": min(most, limits.get("concurrency", most))} if most else {})
 
     def _count(self, epoch):
         execution = self.world.checkers[Attempts].executions.get(epoch)

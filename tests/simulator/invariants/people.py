@@ -85,6 +85,8 @@ class Rounds(TreeChecker):
             return
         outputs = self._outputs[step]
         if kind == "done" and changes.get("output"):
+            if outputs and receipt["actor"] == "orchestrator":
+                raise Violation("a step that is sent back runs", task)
             outputs.append(changes["output"])
         elif kind == "checked":
             self._verdicts[step] = changes["evidence"][-1]["passed"]
