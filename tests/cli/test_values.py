@@ -54,6 +54,14 @@ def test_large_values_are_fetched(project):
     assert project.run("output", run_id, "--step", "b").out == "x" * 100_000
 
 
+def test_the_summary_of_a_large_output_has_its_two_ends(project):
+    steps = step("a", "large", 40_000), step("b", "echo", ["first", "{{ steps.a.output }}", "last"])
+    _, result = finish(project, project.plan(*steps, output="{{ [steps.a.summary, steps.b.summary] }}"))
+    text, data = result["output"]
+    assert text == "é" * 998 + " … " + "é" * 998
+    assert data.startswith('["first","éé') and data.endswith('éé","last"]') and len(data) == len(text)
+
+
 def test_files_go_in_by_hash_and_come_out_by_name(project):
     content = os.urandom(3 * 1024**2)
     copy = step("a", "files", {"n": 1}, files={"given": "{{ inputs.data }}"})

@@ -15,6 +15,9 @@ from waybill.agents.runner.processes import has_children
 from waybill.agents.runner.scratch import Scratch
 from waybill.agents.wire import Channel, Message
 from waybill.artifacts.folder import ArtifactFolder
+from waybill.contracts.limits import MAX_SUMMARY_CHARS
+from waybill.contracts.values import Value
+from waybill.core.encoding import shorten
 
 
 class Work(Protocol):
@@ -53,11 +56,25 @@ def _outcome(work: Work, attempt: Attempt, team_folder: str) -> Message:
             if os.getpid() != attempt.pid:  # the function forked, and this is its child
                 os._exit(_exit_status(sys.exception()))
         if not attempt.handoff:
-            return ("succeeded", attempt.store.keep(output), attempt.written_files(), attempt.summary)
+            value = attempt.store.keep(output)
+            summary = attempt.summary or _excerpt(attempt.store, value, output)
+            return ("succeeded", value, attempt.written_files(), summary)
     except BaseException as error:
         if not attempt.handoff:
             return unsuccessful(error)
     return ("handed_off", *attempt.handoff)
+
+
+def _excerpt(store: ArtifactFolder, value: Value, output: Any) -> str | None:
+    """The summary of an output that is passed by reference, which the orchestrator does not read."""
+    if "data" in value:
+        return None
+    if not isinstance(output, str):
+        with (store.root / value["sha256"]).open("rb") as file:
+            start = file.read(4 * MAX_SUMMARY_CHARS)
+            file.seek(-4 * MAX_SUMMARY_CHARS, os.SEEK_END)
+            output = (start + file.read()).decode(errors="ignore")
+    return shorten(output, MAX_SUMMARY_CHARS)
 
 
 def _exit_status(error: BaseException | None) -> int:
