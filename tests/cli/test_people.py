@@ -1,8 +1,9 @@
 """Budgets, approvals, forms and decisions."""
 
 import shlex
+import time
 
-from tests.cli.support import step, team
+from tests.cli.support import eventually, step, team
 
 
 def test_an_exhausted_run_says_what_is_missing_and_goes_on_when_raised(anywhere):
@@ -26,6 +27,15 @@ def test_a_steps_budget_is_raised_by_its_own_command(project):
     assert (question["kind"], question["command"]) == ("budget", "waybill budget r --step each steps=LIMIT")
     project.run("budget", "r", "--step", "each", "steps=2")
     assert project.json("resume", "r")["steps"]["each"]["budget"] == {"steps": {"limit": 2, "used": 2}}
+
+
+def test_an_approval_lapses_though_no_process_drives_its_run(project):
+    project.write("waybill.yaml", team(push={"python": "tools:count", "capabilities": ["push"]}))
+    plan = project.plan(step("a", "push", "a", wait_timeout="3s"))
+    [question] = project.json("run", plan, "--id", "r", status=3)["questions"]
+    eventually(lambda: time.time() > question["expires_at"])
+    assert "the time to answer step a has passed" in project.refused("approve", "r", "a")
+    assert "nobody answered" in project.run("resume", "r", status=1).err and not project.started
 
 
 def test_an_approval_is_for_what_was_shown(project):

@@ -1,10 +1,13 @@
 """What a person does to a run. Each returns the run as it is afterwards."""
 
-from waybill.contracts.errors import Refused
+import time
+
+from waybill.contracts.errors import Conflict, Refused
 from waybill.core.commands import Answer, Cancel, Command, SetBudget
 from waybill.operations.backend import Backend
 from waybill.operations.deciding import answer_all, open_decisions
 from waybill.operations.describing import budget_of
+from waybill.operations.open_questions import HELPER_ROLES
 from waybill.operations.reading import status
 from waybill.operations.requests import AnswerRequest, BudgetRequest, RunRequest, StatusRequest
 from waybill.operations.results import Answered, RunResult
@@ -17,7 +20,9 @@ async def answer(backend: Backend, request: AnswerRequest) -> Answered:
 
     The id of a for_each, or of one of its items, stands for all the decisions that are open beneath it.
     """
-    await backend.heads.read(request.run_id)  # an unknown run is named as such
+    head = await backend.heads.read(request.run_id)  # an unknown run is named as such
+    if backend.is_undriven(head.run):
+        await _refuse_if_lapsed(backend, request)
     command = Answer(request.run_id, request.step_id, request.text, request.verdict, request.subject)
     try:
         await backend.orchestrator.command(command, backend.ledger.project)
@@ -25,6 +30,18 @@ async def answer(backend: Backend, request: AnswerRequest) -> Answered:
     except Refused as refusal:
         answered, left = await _answer_beneath(backend, request, refusal)
     return Answered(**dict(await _after(backend, request)), answered=answered, left=left)
+
+
+async def _refuse_if_lapsed(backend: Backend, request: AnswerRequest) -> None:
+    """No timer fires in a run that nobody drives, and that must not keep an approval open past its time."""
+    _, steps = await backend.ledger.history.snapshot(request.run_id, only_blocked=True)
+    for step in steps:
+        is_named = request.step_id == step.id or (step.role in HELPER_ROLES and request.step_id == step.parent)
+        if is_named and step.question and step.role not in ("decision", "budget") and (step.wake_at or 0) < time.time():
+            raise Conflict(
+                f"the time to answer step {request.step_id} has passed; "
+                f"`waybill resume {request.run_id}` applies its fallback"
+            )
 
 
 async def _answer_beneath(
