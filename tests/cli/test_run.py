@@ -55,6 +55,13 @@ def test_bad_input_starts_and_stores_nothing(project, agent, arguments, cause):
     assert not project.home.exists() and not project.started
 
 
+def test_submit_says_when_the_server_defines_an_agent_differently(project):
+    project.serve("up")
+    own = {"echo": {"command": ["rev"]}, "count": {"python": "tools:count"}}
+    told = project.run("submit", project.plan(step("a", "echo"), step("b", "count", "b"), agents=own)).err
+    assert "defines agent 'echo' differently" in told and "count" not in told
+
+
 def test_commands_that_only_read_make_no_home(project):
     assert project.json("status") == {"runs": [], "agents": {}, "dead_letters": 0}
     assert project.json("validate", project.plan(step("a", "echo")))["valid"]

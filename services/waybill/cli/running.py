@@ -9,12 +9,13 @@ from pathlib import Path
 from waybill.cli.following import Follower
 from waybill.cli.loading import checked_team, read_inputs
 from waybill.cli.text import show, show_json, tell
-from waybill.contracts.errors import Invalid, NotFound, Refused
+from waybill.contracts.errors import Invalid, NotFound, Refused, WaybillError
 from waybill.contracts.team import Team
 from waybill.core.validation import check_team
-from waybill.files import load_plan, load_team
+from waybill.files import PlanFile, load_plan, load_team
 from waybill.files.report import report
 from waybill.operations import table
+from waybill.operations.client import Client
 from waybill.operations.connecting import connect
 from waybill.operations.embedded import embedded
 from waybill.operations.local import LocalClient, Undriven, local
@@ -80,10 +81,21 @@ async def submit(path: Path, pairs: list[str], run_id: str | None, team: Path | 
                 if agents:
                     plan.check_team(Team.model_validate({"agents": agents}))
                 raise
+            if team or plan.team:
+                await _name_other_definitions(client, plan, load_team(team) if team else plan.team)
     if as_json:
         show_json({"id": run_id})
     else:
         show(run_id)
+
+
+async def _name_other_definitions(client: Client, plan: PlanFile, own: Team | None) -> None:
+    """A fleet runs its own team's agents, which may share only their names with those of the file."""
+    with suppress(WaybillError):  # the run has started, and its id must be printed
+        theirs = Team.model_validate({"agents": (await client.call(table.TEAM_SHOW, Nothing())).agents}).agents
+        for name in sorted(agents_of(plan.graph)):
+            if own and name in own.agents and name in theirs and own.agents[name].revision != theirs[name].revision:
+                tell(f"warning: the fleet defines agent {name!r} differently and runs its own; see `waybill team show`")
 
 
 async def _exists(client: LocalClient, run_id: str) -> bool:

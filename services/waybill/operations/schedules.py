@@ -110,8 +110,8 @@ async def _unserved(backend: Backend, schedule: Schedule, agents: set[str]) -> l
         return list(filter(None, (service_warning(backend, agent, team) for agent in sorted(agents))))
     if any(schedule.team_file in ("", served) for served in backend.drivers.served_teams()):
         return []
-    team = ["--team", str(team_path(schedule.team_file, backend.settings.home))] if schedule.team_file else []
-    command = shlex.join(["waybill", "up", *team])
+    option = ["--team", str(team_path(schedule.team_file, backend.settings.home))] if schedule.team_file else []
+    command = shlex.join(["waybill", "up", *option])
     return [f"nothing is running that would fire it; start `{command}`"]
 
 
