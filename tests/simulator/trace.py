@@ -56,7 +56,7 @@ class Trace:
         self._line("END", execution, "as", execution.ending)
 
     def on_answered(self, execution, call, answer):
-        self._line(execution.task_id, call.op, call.key, "→", answer.outcome)
+        self._line(execution.task_id, call.op, call.more if call.op == "reserve" else call.key, "→", answer.outcome)
 
     def on_made(self, key):
         self._line("MADE", key)
