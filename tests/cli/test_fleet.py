@@ -51,12 +51,22 @@ def test_wait_survives_a_restart_which_undoes_no_team(project, servers, for_work
     assert list(project.json("team", "show", WAYBILL_URL="", **servers)["agents"]) == ["count"]
 
 
-def test_a_missing_worker_and_one_with_another_home_are_named(project, servers, for_workers):
+def test_a_worker_with_another_home_finds_the_orchestrators_artifacts(project, servers, for_workers):
+    project.write("waybill.yaml", team("echo"))
+    project.serve("orchestrator", **servers)
+    project.start("worker", **for_workers, WAYBILL_HOME="elsewhere")
+    large = "x" * 100_000
+    project.run("submit", project.plan(step("a", "echo", large)), "--id", "r")
+    assert project.json("wait", "r")["output"] == large
+
+
+def test_a_missing_worker_and_one_that_cannot_see_the_artifacts_are_named(project, servers, for_workers):
     project.write("waybill.yaml", team("echo", "count"))
     orchestrator = project.serve("orchestrator", **servers)
     project.run("submit", project.plan(step("a", "echo", "a")), "--id", "r")
     waiting = project.start("wait", "r")
     waiting.line("no worker serves agent 'echo'")
+    (project.folder / ".waybill/artifacts/.mark").write_text("as if it were another machine's folder")
     project.start("worker", "--agent", "count", **for_workers)
     project.start("worker", "--agent", "echo", **for_workers, WAYBILL_HOME="elsewhere")
     assert waiting.ends().out == "a\n"

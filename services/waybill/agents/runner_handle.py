@@ -11,6 +11,7 @@ from waybill.agents.base import HandedOff, Job, Outcome, Succeeded, Unsuccessful
 from waybill.agents.runner.processes import ending
 from waybill.agents.terms import terms_of
 from waybill.agents.wire import Decoder, Message, pack
+from waybill.artifacts.folder import is_at
 from waybill.contracts.calls import Call, CallAnswer
 from waybill.core.encoding import clean
 
@@ -53,7 +54,8 @@ class RunnerHandle(asyncio.Protocol):
         request, body = job.request, job.request.body
         identity = (request.run_id, request.step_id, body.attempt, job.epoch)
         work = (request.input_ref, body.files, body.purpose, body.function)
-        self._transport.write(pack(("run", identity, terms_of(body), *work)))
+        shared = body.artifacts.path if body.artifacts and is_at(body.artifacts.path, body.artifacts.mark) else None
+        self._transport.write(pack(("run", shared, identity, terms_of(body), *work)))
         self._job = job
         self._outcome = self._loop.create_future()
         try:

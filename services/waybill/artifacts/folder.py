@@ -9,6 +9,7 @@ import secrets
 import shutil
 import tempfile
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -24,6 +25,14 @@ if TYPE_CHECKING:  # an agent's process needs no pydantic
 
 class MissingArtifact(StepError):
     pass
+
+
+@lru_cache(maxsize=16)
+def is_at(path: str, mark: str) -> bool:
+    """Whether the folder with this mark can be read and written at this path."""
+    with suppress(OSError, ValueError):
+        return Path(path, ".mark").read_text() == mark and os.access(path, os.W_OK)
+    return False
 
 
 class ArtifactFolder:

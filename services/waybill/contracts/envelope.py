@@ -53,6 +53,13 @@ class Review(Message):
     previous: Value = Field(description="The output that failed its check")
 
 
+class ArtifactPlace(Message):
+    """The orchestrator's artifact folder. A worker that finds the same `.mark` at this path uses it, not its own."""
+
+    path: Id
+    mark: str
+
+
 class RequestBody(Message):
     revision: str = Field(description="The agent definition that the orchestrator expects")
     attempt: int
@@ -64,6 +71,7 @@ class RequestBody(Message):
     function: str | None = Field(default=None, description="A compensation to call in place of the agent's function")
     suspect: bool = Field(default=False, description="An earlier attempt was lost with its worker")
     apart: bool = Field(default=False, description="It must not share a worker with another suspect")
+    artifacts: ArtifactPlace | None = None
     review: Review | None = None
     allowance: Usage | None = Field(default=None, description="What is reserved for it, in each unit that has a limit")
     scheduled: str | None = Field(default=None, description="The tick, if a schedule started the run")

@@ -65,6 +65,7 @@ def send_request(turn: Turn, step: Step) -> None:
             function=step.function,
             suspect=step.losses > 0,
             apart=policy.runs_apart(state, step),
+            artifacts=turn.artifacts,
             review=Review.model_validate(step.review) if step.review else None,
             allowance=step.allowance or None,
             scheduled=run.scheduled,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from waybill.contracts.envelope import ORCHESTRATOR, Order
+from waybill.contracts.envelope import ORCHESTRATOR, ArtifactPlace, Order
 from waybill.contracts.errors import StepError
 from waybill.contracts.receipt import Receipt, State
 from waybill.contracts.team import Team
@@ -61,6 +61,7 @@ class Turn:
         self.now = now
         self.name = name  # unique; message ids start with it
         self.lease_seconds = lease_seconds
+        self.artifacts: ArtifactPlace | None = None  # told to workers that are other processes
         self.changes = Changes()
         self.spoils_cache = False
         self.mail: list[tuple[str, Order]] = []

@@ -10,6 +10,7 @@ from uuid import uuid4
 from waybill.artifacts.folder import ArtifactFolder
 from waybill.broker.base import Broker, Delivery
 from waybill.contracts import topology
+from waybill.contracts.envelope import ArtifactPlace
 from waybill.contracts.errors import WaybillError
 from waybill.contracts.heartbeat import Heartbeat
 from waybill.contracts.limits import INBOX_KEEP_SECONDS
@@ -66,6 +67,8 @@ class Orchestrator:
         if project not in self._desks:
             ledger, lease = Ledger(self.database, project), self._lease_seconds
             writer = Writer(ledger, name=uuid4().hex[:16], lease_seconds=lease, driver=self.driver, team=self._team)
+            if self.driver == "" and (mark := self.artifacts.mark()):
+                writer.artifacts = ArtifactPlace(path=str(self.artifacts.root), mark=mark)
             self._desks[project] = Desk(writer, Watch(lease), self.broker, self.artifacts, self._tasks)
         return self._desks[project]
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic_core import to_json
 
 from waybill.broker.addresses import is_transient
-from waybill.contracts.envelope import Order, Report, Request, Settled
+from waybill.contracts.envelope import ArtifactPlace, Order, Report, Request, Settled
 from waybill.contracts.errors import Refused
 from waybill.contracts.team import Team
 from waybill.contracts.topology import REPORTS, Speaker
@@ -66,6 +66,7 @@ class Writer:
         self.driver = driver
         self.last_turn: str | None = None
         self.missed_turns = False  # others have committed since a sweep last looked at the backlogs
+        self.artifacts: ArtifactPlace | None = None
         self._name = name
         self._lease_seconds = lease_seconds
         self.team = team
@@ -79,6 +80,7 @@ class Writer:
         async with self.ledger.transaction() as locked:
             await self._refresh(locked, last_turn)
             turn = Turn(self._state, self.team, now, f"{self._name}.{next(self._turns)}", self._lease_seconds)
+            turn.artifacts = self.artifacts
             events, arrivals, letters, clashes = await self._admit(locked, items, now)
 
             refused: dict[int, Refused] = {}

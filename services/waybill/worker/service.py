@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from waybill.agents.base import Outcome, Unsuccessful
+from waybill.artifacts.folder import is_at
 from waybill.broker.base import Broker, Delivery
 from waybill.contracts import topology
 from waybill.contracts.calls import CallAnswer
@@ -75,7 +76,8 @@ class Worker:
         """
         self._broker = broker
         self._leases = leases
-        self._artifacts_mark = artifacts_mark
+        self._own_mark = artifacts_mark
+        self._used_mark: str | None = None
         self._protocol = WorkerProtocol(project, new_worker_id(only), lease_seconds, self)
         self.id = self._protocol.id
         self._staff = Staff(self._protocol.roster, team_folder, home, only, needed)
@@ -170,7 +172,7 @@ class Worker:
     async def _beat(self, publish: Callable[[Heartbeat], Awaitable[None]]) -> None:
         while True:
             with suppress(Unavailable):
-                await publish(self._protocol.heartbeat(self._artifacts_mark))
+                await publish(self._protocol.heartbeat(self._used_mark))
             # In short sleeps, since a request may bring a shorter lease.
             began = self.clock()
             while (left := began + self._protocol.lease_seconds / BEATS_PER_LEASE - self.clock()) > 0:
@@ -183,6 +185,8 @@ class Worker:
         self._courier.send(payload)
 
     def start(self, attempt: Attempt) -> None:
+        if place := attempt.request.body.artifacts:
+            self._used_mark = place.mark if is_at(place.path, place.mark) else self._own_mark
         agent = self._staff.agent(attempt.agent, attempt.request.body.revision)
         task = self._running[attempt] = self._tasks.spawn(agent.run(AttemptJob(attempt, self._protocol, self._answers)))
         task.add_done_callback(partial(self._ended, attempt))

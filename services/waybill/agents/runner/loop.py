@@ -38,7 +38,8 @@ def run_attempts(connection: socket.socket, work: Work, settings: dict[str, Any]
     streams = (sys.stdout, sys.stderr)
     with suppress(ConnectionError):
         while True:
-            attempt = Attempt(channel, store, scratch, *channel.receive()[1:])
+            _, shared, *order = channel.receive()
+            attempt = Attempt(channel, ArtifactFolder(Path(shared)) if shared else store, scratch, *order)
             outcome = _outcome(work, attempt, settings["team_folder"])
             reusable = work.tidy() and _left_clean(streams)
             attempt.close()
