@@ -9,7 +9,12 @@ from tests.simulator.invariants.base import Checker, Violation
 
 
 def _gist(commit):
-    """Waiting for rows reorders rules, so numbers and the choice among equals may differ."""
+    """Waiting for rows reorders rules, so numbers and the choice among equals may differ.
+
+    So may how far a paged cancellation gets in one commit: a commit that leaves a page for later has no gist.
+    """
+    if any(step.stopping and step.wake_at is not None for step in commit.changes.steps.values()):
+        return None
     receipts = (from_json(stored.body) for stored in commit.changes.receipts)
     moves = Counter((each["kind"], each["state"]) for each in receipts if each["state"])
     ends = {task: (step.state, step.output) for task, step in commit.changes.steps.items() if step.closed}
@@ -30,7 +35,7 @@ class ColdCache(Checker):
                 self._cold = _gist(finish(orchestrator.new_writer("cold").commit(items, self.world.clock.time())))
 
     def on_commit(self, orchestrator, items, commit):
-        if self._cold is not None:
+        if self._cold is not None and (warm := _gist(commit)) is not None:
             self.world.emit("path", "cold cache compared")
-            if self._cold != (warm := _gist(commit)):
+            if self._cold != warm:
                 raise Violation("a cold cache decides as a warm one", f"cold: {self._cold}; warm: {warm}")
