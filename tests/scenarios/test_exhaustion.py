@@ -1,6 +1,8 @@
 """What an exhausted budget asks, and what it keeps."""
 
-from waybill.core.commands import Replan
+from waybill.contracts.plan import Plan
+from waybill.core.commands import Replan, Submit
+from waybill.core.graph import compile_plan
 
 from tests.scenarios.agents import slow, step
 
@@ -41,3 +43,22 @@ def test_work_that_was_cancelled_after_its_end_is_not_paid_for_again(stage):
     world.wait(5)
     assert (world.outcomes["r"], world.output(), len(world.ran("a"))) == ("COMPLETED", "attempt 1", 1)
     world.check()
+
+
+def test_an_old_attempts_late_usage_does_not_erase_what_the_new_generation_spent(stage):
+    async def spend(given, ctx):
+        ctx.usage(tokens=given["tokens"])
+        await ctx.sleep(given["seconds"])
+
+    def plan(**given):
+        return compile_plan(Plan(steps=[step("a", "spend", given, budget={"tokens": 100})]))
+
+    world = stage({"spend": spend})
+    world.command(Submit("r", plan(tokens=1, seconds=60), {}))
+    world.until(lambda: world.ran("a"))
+    world.wait(0.1)
+    with world.trap("step.failed") as stopped:
+        world.command(Replan("r", plan(tokens=30, seconds=0), {}, 1))
+        assert world.finish() == "COMPLETED"
+    world.deliver(stopped[0])
+    assert (world.step("a").usage, world.step().usage) == ({"tokens": 30}, {"tokens": 31})

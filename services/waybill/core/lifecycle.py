@@ -103,7 +103,9 @@ def apply(state: Slice, receipt: Receipt, body: bytes) -> Step:
 def _next_generation(old: Step) -> Step:
     """What earlier attempts may still do is remembered; all else starts afresh."""
     kept = ("position", "attempts", "helpers", "unheard", "provisional", "open_effects")
-    return Step(old.run_id, old.id, **{name: getattr(old, name) for name in kept})
+    step = Step(old.run_id, old.id, **{name: getattr(old, name) for name in kept})
+    step.unheard_since = {epoch: old.unheard_since.get(epoch, old.generation) for epoch in old.unheard}
+    return step
 
 
 def _count_waiting(run: Run, receipt: Receipt) -> None:
@@ -127,14 +129,16 @@ def _apply_facts(state: Slice, run: Run, step: Step, receipt: Receipt) -> None:
         setattr(run, name, value)
     usage: dict[str, float] = facts.get("usage", {})
     refund: dict[str, float] = {}
+    generation = run.version
     if receipt.kind == "late" and "ended" in facts:
         epoch = str(receipt.owner_epoch)
-        refund = step.provisional.get(epoch, {})
+        refund, generation = step.provisional.get(epoch, {}), step.unheard_since.get(epoch, step.generation)
         step.unheard = {other: actor for other, actor in step.unheard.items() if other != epoch}
         step.provisional = {other: charge for other, charge in step.provisional.items() if other != epoch}
     if usage or refund:
         for payer in state.lineage(step):
-            _charge(payer, usage, refund, is_measured=receipt.actor != ORCHESTRATOR)
+            if payer.generation <= generation:  # one that was made anew since was never charged for that attempt
+                _charge(payer, usage, refund, is_measured=receipt.actor != ORCHESTRATOR)
     if receipt.kind == "call":
         record = state.calls[run.id, facts["key"]] = CallRecord(run_id=run.id, **facts)
         if record.shared:

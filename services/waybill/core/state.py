@@ -114,6 +114,7 @@ class Step(Struct, omit_defaults=True, gc=False):
     handoffs: int = 0
     unsafe: bool = False  # not safe to repeat
     unheard: dict[str, str] = {}  # closed attempts that may still run: epoch to actor
+    unheard_since: dict[str, int] = {}  # the generation of those that an earlier one left
     open_effects: list[str] = []  # journal keys with an intent and no result
     effect: str | None = None  # the journal key that a decision or compensation is about
     effect_stamp: int = 0

@@ -91,7 +91,8 @@ class Budgets(TreeChecker):
             spent["steps"] += step not in self._counted
             crowd = sum(holder in self._holders(other) for other in self._open)
             ends_at = spent["timeout"] + changes["timeout_seconds"] - CLOCK_ROUNDING
-            for unit, amount in (("steps", spent["steps"]), ("concurrency", crowd), ("timeout", ends_at)):
+            steps = 0 if step in self._counted else spent["steps"]  # a lowered limit does not stop one that it counted
+            for unit, amount in (("steps", steps), ("concurrency", crowd), ("timeout", ends_at)):
                 if amount > limits.get(unit, amount):
                     raise Violation("nothing is admitted past a budget", f"{step.task} makes {unit} {amount}: {limits}")
         self._counted.add(step)
