@@ -8,12 +8,12 @@ from tests.simulator.clock import finish
 from tests.simulator.invariants.base import Checker, Violation
 
 
-def _gist(commit):
+def _gist(commit, now):
     """Waiting for rows reorders rules, so numbers and the choice among equals may differ.
 
-    So may how far a paged cancellation gets in one commit: a commit that leaves a page for later has no gist.
+    So may how far paged work gets in one commit: a commit that leaves a page for later has no gist.
     """
-    if any(step.stopping and step.wake_at is not None for step in commit.changes.steps.values()):
+    if any(step.wake_at == now for step in commit.changes.steps.values()):
         return None
     receipts = (from_json(stored.body) for stored in commit.changes.receipts)
     moves = Counter((each["kind"], each["state"]) for each in receipts if each["state"])
@@ -32,10 +32,11 @@ class ColdCache(Checker):
         self._cold = None
         if len(items) == 1 and orchestrator.writer.last_turn:
             with self.world.database.rolling_back():
-                self._cold = _gist(finish(orchestrator.new_writer("cold").commit(items, self.world.clock.time())))
+                now = self.world.clock.time()
+                self._cold = _gist(finish(orchestrator.new_writer("cold").commit(items, now)), now)
 
     def on_commit(self, orchestrator, items, commit):
-        if self._cold is not None and (warm := _gist(commit)) is not None:
+        if self._cold is not None and (warm := _gist(commit, self.world.clock.time())) is not None:
             self.world.emit("path", "cold cache compared")
             if self._cold != warm:
                 raise Violation("a cold cache decides as a warm one", f"cold: {self._cold}; warm: {warm}")
