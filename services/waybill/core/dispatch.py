@@ -29,12 +29,13 @@ def dispatch_all(turn: Turn) -> None:
 
 def _dispatch(turn: Turn, team: Team, line: str) -> None:
     is_hold = ":" in line
-    for _ in range(2 * PAGE_STEPS):
+    while turn.looked_at[line] < 2 * PAGE_STEPS:
         step = lines.first_in(turn, line) if is_hold or _has_room(turn, line) else None
         if step is None:
             exhaustion.on_line_moving(turn, line)
             return
         obstacle = _send(turn, team, step)
+        turn.looked_at[line] += 1
         if obstacle is None:
             continue
         if obstacle.line == line:

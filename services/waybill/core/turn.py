@@ -1,6 +1,6 @@
 """One transaction's worth of deciding: what was recorded, what is to be sent, and what is left to do."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -72,6 +72,7 @@ class Turn:
         self.to_advance: deque[Step] = deque()
         self.to_dispatch: dict[str, None] = {}  # lines, in a fixed order
         self.lines_left: deque[str] = deque()  # of one pass over those, whose order a wait for rows must not change
+        self.looked_at: Counter[str] = Counter()  # steps, by line; a wait for rows must not start the count again
         self.tickets: defaultdict[str, deque[Ticket]] = defaultdict(deque)
         self._at = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds")
 
