@@ -1,5 +1,7 @@
 """A runner's life: one attempt after another, for as long as each leaves the process clean."""
 
+from __future__ import annotations
+
 import os
 import signal
 import socket
@@ -7,7 +9,7 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from waybill.agents.runner.attempt import Attempt
 from waybill.agents.runner.failures import unsuccessful
@@ -16,8 +18,10 @@ from waybill.agents.runner.scratch import Scratch
 from waybill.agents.wire import Channel, Message
 from waybill.artifacts.folder import ArtifactFolder
 from waybill.contracts.limits import MAX_SUMMARY_CHARS
-from waybill.contracts.values import Value
 from waybill.core.encoding import shorten
+
+if TYPE_CHECKING:  # a runner needs no pydantic
+    from waybill.contracts.values import Value
 
 
 class Work(Protocol):
