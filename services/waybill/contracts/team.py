@@ -30,12 +30,46 @@ class Policy(Document):
     )
 
 
+Kind = Literal["python", "command", "model", "cli"]
+_Usd = Annotated[float, Field(ge=0, le=1e6)]
+# The fields that only some kinds take.
+_KINDS_OF: dict[str, tuple[Kind, ...]] = {
+    "instructions": ("model", "cli"),
+    "base_url": ("model", "cli"),
+    "price": ("model", "cli"),
+    "allow": ("model", "cli"),
+    "program": ("cli",),
+}
+
+
+class Price(Document):
+    """In USD for a million tokens."""
+
+    input: _Usd
+    output: _Usd
+    cache_read: _Usd | None = Field(default=None, description="Default: as `input`")
+    cache_write: _Usd | None = Field(default=None, description="Default: as `input`")
+
+
 class AgentSpec(Document):
     python: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = Field(
         default=None, description="module:function, importable from the team file's folder"
     )
     command: Annotated[list[str], Field(min_length=1)] | None = Field(
         default=None, description="A program and its arguments; never a shell"
+    )
+    cli: Literal["claude", "codex", "cursor"] | None = Field(default=None, description="A coding agent, run headless")
+    program: str | None = Field(default=None, min_length=1, description="The path of the `cli`, if it is not on PATH")
+    model: str | None = Field(
+        default=None, min_length=1, description="PROVIDER:NAME; beside `cli`, the name as that tool takes it"
+    )
+    instructions: str | None = Field(default=None, description="What its model is told before each input")
+    base_url: Annotated[str, Field(pattern=r"^https?://[!-~]+$")] | None = Field(
+        default=None, description="A compatible server, in place of the provider's"
+    )
+    price: Price | None = Field(default=None, description="In place of the model's listed price")
+    allow: list[Annotated[str, Field(min_length=1)]] = Field(
+        default=[], description="Commands that it may run, each with any further arguments"
     )
     output: Literal["text", "json"] = Field(default="text", description="How a command's stdout is read")
     concurrency: int = Field(default=4, ge=1, le=10_000, description="Attempts at once in each worker")
@@ -46,9 +80,16 @@ class AgentSpec(Document):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if (self.python is None) == (self.command is None):
-            raise ValueError("an agent needs exactly one of 'python' and 'command'")
+        if sum(map(bool, (self.python, self.command, self.cli or self.model))) != 1:
+            raise ValueError("an agent needs exactly one of 'python', 'command', 'model' and 'cli'")
+        for name, kinds in _KINDS_OF.items():
+            if getattr(self, name) and self.kind not in kinds:
+                raise ValueError(f"{name!r} is for {' and '.join(kinds)} agents, and this is a {self.kind} agent")
         return self
+
+    @property
+    def kind(self) -> Kind:
+        return "python" if self.python else "command" if self.command else "cli" if self.cli else "model"
 
     @cached_property
     def revision(self) -> str:
