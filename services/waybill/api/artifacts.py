@@ -11,9 +11,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from waybill.api.guard import bounded_body
+from waybill.api.service import backend_of
 from waybill.contracts.errors import Refused, Unavailable
 from waybill.contracts.limits import MAX_VALUE_BYTES
-from waybill.operations.backend import Backend
 from waybill.operations.local import open_artifact
 from waybill.operations.table import ARTIFACTS_PATH
 
@@ -21,17 +21,19 @@ CHUNK_BYTES = 1024**2
 _BYTES: dict[str, Any] = {"content": {"application/octet-stream": {}}}
 
 
-def artifact_routes(backend: Backend) -> APIRouter:
+def artifact_routes() -> APIRouter:
     router, path = APIRouter(), f"{ARTIFACTS_PATH}/{{sha256}}"
 
     @router.head(path, response_class=Response, openapi_extra={"x-role": "submit"})
-    async def find_artifact(sha256: str) -> Response:
+    async def find_artifact(sha256: str, request: Request) -> Response:
         """200 if it need not be uploaded, else 404."""
+        backend = await backend_of(request, "submit")
         return Response(status_code=404 if backend.size_of(_checked(sha256)) is None else 200)
 
     @router.put(path, status_code=204, openapi_extra={"x-role": "submit", "requestBody": _BYTES})
     async def upload_artifact(sha256: str, request: Request) -> None:
         """Store a file, for a `file` input to name."""
+        backend = await backend_of(request, "submit")
         _checked(sha256)
         digest = hashlib.sha256()
         try:
@@ -47,9 +49,9 @@ def artifact_routes(backend: Backend) -> APIRouter:
             raise Unavailable(f"the orchestrator cannot store the file: {error.strerror}") from None
 
     @router.get(path, response_class=Response, responses={200: _BYTES}, openapi_extra={"x-role": "read"})
-    async def download_artifact(sha256: str) -> Response:
+    async def download_artifact(sha256: str, request: Request) -> Response:
         """A file, or a large value as JSON."""
-        file = await open_artifact(backend, _checked(sha256))
+        file = await open_artifact(await backend_of(request, "read"), _checked(sha256))
         return StreamingResponse(_chunks(file), media_type="application/octet-stream")
 
     return router

@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager, contextmanager
 import uvicorn
 
 from waybill.api.app import make_app
+from waybill.api.service import Service
 from waybill.contracts.errors import Refused
-from waybill.operations.backend import Backend
 from waybill.settings import Settings, http_url
 
 FINISH_SECONDS = 5
@@ -31,10 +31,11 @@ def listen(settings: Settings) -> socket.socket:
 
 
 @asynccontextmanager
-async def serving(backend: Backend, listener: socket.socket, token: str, started: asyncio.Event) -> AsyncIterator[str]:
+async def serving(service: Service, listener: socket.socket) -> AsyncIterator[str]:
     """Yields its URL. On leaving, long polls are answered and other requests are finished."""
+    app = make_app(service)
     config = uvicorn.Config(
-        make_app(backend, token, started),
+        app,
         http="httptools",
         lifespan="off",
         ws="none",
@@ -46,9 +47,12 @@ async def serving(backend: Backend, listener: socket.socket, token: str, started
         timeout_graceful_shutdown=FINISH_SECONDS,
     )
     server, url = _Server(config), http_url(*listener.getsockname()[:2])
-    task = asyncio.create_task(server.serve([listener]))
-    try:
-        yield url
-    finally:
-        backend.closing = server.should_exit = True
-        await task
+    async with app.router.lifespan_context(app):
+        task = asyncio.create_task(server.serve([listener]))
+        try:
+            yield url
+        finally:
+            service.projects.end_waits()
+            server.should_exit = True
+            await task
+            await service.projects.close()

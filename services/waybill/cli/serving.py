@@ -6,10 +6,12 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from waybill.api.server import listen, serving
+from waybill.api.service import Service
 from waybill.cli.text import show
 from waybill.contracts.errors import Refused
 from waybill.files import load_team
 from waybill.logs import log
+from waybill.operations.access import Projects
 from waybill.operations.backend import Backend
 from waybill.operations.team_file import DEFAULT_TEAM, TeamFile
 from waybill.settings import load_settings
@@ -25,7 +27,10 @@ async def up(path: Path | None) -> None:
     started = asyncio.Event()
     started.set()
     with listen(settings) as listener:
-        async with embedded(settings, team_file) as client, serving(client.backend, listener, token, started) as url:
+        async with (
+            embedded(settings, team_file) as client,
+            serving(Service(Projects(client.backend), token, started), listener) as url,
+        ):
             if not settings.token:
                 show(f"export WAYBILL_URL={url} WAYBILL_TOKEN={token}")
             client.serve_schedules()
@@ -41,7 +46,7 @@ async def orchestrator(path: Path | None) -> None:
     # The API starts first, to answer health checks, and stops first, so that what it takes is still sent on.
     async with fleet_backend(settings) as backend, AsyncExitStack() as running:
         with listen(settings) as listener:
-            async with serving(backend, listener, settings.token, started) as url:
+            async with serving(Service(Projects(backend), settings.token, started), listener) as url:
                 await prepare(backend, team)
                 await running.enter_async_context(backend.orchestrator.running())
                 started.set()

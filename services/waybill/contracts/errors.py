@@ -21,6 +21,18 @@ class Conflict(Refused):
     """The request disagrees with what is already stored."""
 
 
+class Denied(Refused):
+    """The caller may not do this, by the named rule."""
+
+    def __init__(self, message: str, rule: str = "") -> None:
+        super().__init__(message)
+        self.rule = rule
+
+
+class Unauthenticated(Denied):
+    """The token is missing, wrong, revoked or expired."""
+
+
 class Unavailable(WaybillError):
     """A server cannot be reached; the same request may work later."""
 

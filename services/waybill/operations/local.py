@@ -17,6 +17,7 @@ from waybill.core.graph import Graph
 from waybill.leases.memory import MemoryLeases
 from waybill.ledger import open_database
 from waybill.ledger.database import Database
+from waybill.operations.access import Projects, local_caller, perform
 from waybill.operations.backend import Backend
 from waybill.operations.client import Client
 from waybill.operations.home import artifacts_of, ledger_file, make_home
@@ -39,9 +40,11 @@ class LocalClient(Client):
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
+        self.caller = local_caller(backend.ledger.project)
+        self._projects = Projects(backend)
 
     async def call(self, operation: Operation[In, Out], request: In) -> Out:
-        return await operation.handler(self.backend, request)
+        return await perform(self._projects, self.caller, operation, request)
 
     async def submit(self, graph: Graph, inputs: Mapping[str, Any] | None = None, run_id: str | None = None) -> str:
         return await super().submit(self.backend.plans.keep(graph), inputs, run_id)

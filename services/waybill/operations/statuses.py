@@ -1,8 +1,16 @@
 """Errors as HTTP statuses, and back."""
 
-from waybill.contracts.errors import Conflict, NotFound, Refused, Unavailable, WaybillError
+from waybill.contracts.errors import Conflict, Denied, NotFound, Refused, Unauthenticated, Unavailable, WaybillError
 
-ERRORS: dict[int, type[WaybillError]] = {404: NotFound, 409: Conflict, 400: Refused, 503: Unavailable}
+PROJECT_HEADER = "Waybill-Project"
+ERRORS: dict[int, type[WaybillError]] = {
+    401: Unauthenticated,
+    403: Denied,
+    404: NotFound,
+    409: Conflict,
+    400: Refused,
+    503: Unavailable,
+}
 
 
 def status_of(error: WaybillError) -> int:

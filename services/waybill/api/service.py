@@ -1,0 +1,59 @@
+"""What routes and mounted apps work with: the service, and each request's caller and backend."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from starlette.requests import HTTPConnection
+
+from waybill.contracts.errors import Unavailable
+from waybill.operations.access import Caller, Projects, Role, perform
+from waybill.operations.backend import Backend
+from waybill.operations.table import In, Operation, Out
+
+START_PATIENCE_SECONDS = 5.0
+STARTING = "the orchestrator is waiting for its database"
+
+Authenticator = Callable[[HTTPConnection], Awaitable[Caller | None]]
+
+
+@dataclass
+class Service:
+    projects: Projects
+    token: str = field(repr=False)  # the operator's
+    started: asyncio.Event
+    open_paths: set[str] = field(default_factory=lambda: {"/healthz", "/readyz"})  # answered with no token
+    # Tried in order for a request whose `Authorization` header names nobody; None passes it on.
+    authenticators: list[Authenticator] = field(default_factory=list)
+
+    async def until_started(self) -> None:
+        if not self.started.is_set():
+            try:
+                await asyncio.wait_for(self.started.wait(), START_PATIENCE_SECONDS)
+            except TimeoutError:
+                raise Unavailable(STARTING) from None
+
+
+def service_of(request: HTTPConnection) -> Service:
+    service: Service = request.scope["waybill.service"]
+    return service
+
+
+def caller_of(request: HTTPConnection) -> Caller:
+    """Set by the guard, in mounted apps too. A route at one of the `open_paths` has none."""
+    caller: Caller = request.scope["waybill.caller"]
+    return caller
+
+
+async def backend_of(request: HTTPConnection, role: Role) -> Backend:
+    """Of the caller's project. Raises Denied. The route states the same role: `openapi_extra={"x-role": role}`."""
+    service = service_of(request)
+    backend = service.projects.admit(caller_of(request), role, request.url.path)
+    await service.until_started()
+    return backend
+
+
+async def perform_for(request: HTTPConnection, operation: Operation[In, Out], given: In) -> Out:
+    service = service_of(request)
+    await service.until_started()
+    return await perform(service.projects, caller_of(request), operation, given)
