@@ -23,6 +23,8 @@ class Job:
         self.journal = {} if journal is None else journal
         self.calls = []
         self.usage = []
+        self.records = {}
+        self.outputs = asyncio.Queue()
         self.progress = asyncio.Queue()
 
     async def call(self, call):
@@ -44,6 +46,12 @@ class Job:
 
     def set_progress(self, text):
         self.progress.put_nowait(text)
+
+    def set_output(self, tail):
+        self.outputs.put_nowait(tail)
+
+    def add_record(self, name, file):
+        self.records[name] = file
 
 
 async def output_of(agent, data=None, **job):

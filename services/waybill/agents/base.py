@@ -5,7 +5,7 @@ from typing import Protocol
 
 from waybill.contracts.calls import Call, CallAnswer
 from waybill.contracts.envelope import FailureReason, Request
-from waybill.contracts.values import Files, Value
+from waybill.contracts.values import Files, Reference, Value
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +46,11 @@ class Job(Protocol):
     def add_usage(self, *, calls: float = 0, tokens: float = 0, cost_usd: float = 0) -> None: ...
 
     def set_progress(self, text: str) -> None: ...
+
+    def set_output(self, tail: str) -> None: ...
+
+    def add_record(self, name: str, file: Reference) -> None:
+        """It travels with the attempt's ending, whatever that is."""
 
 
 class Agent(Protocol):

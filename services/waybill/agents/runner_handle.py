@@ -131,6 +131,10 @@ class RunnerHandle(asyncio.Protocol):
                 job.add_usage(**amounts)
             case job, ["progress", text] if job:
                 job.set_progress(text)
+            case job, ["output", str(tail)] if job:
+                job.set_output(tail)
+            case job, ["record", name, file] if job:
+                job.add_record(name, file)
             case _:
                 raise ValueError(message)
 

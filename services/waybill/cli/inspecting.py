@@ -18,6 +18,8 @@ from waybill.settings import load_settings
 
 MAX_NOTABLE_ITEMS = 200
 MAX_DIFFERENCES_SHOWN = 50
+MAX_LIVE_STEPS = 12
+LIVE_LINES = 5
 
 
 async def status(run_id: str, as_json: bool, unfolded: bool) -> None:
@@ -52,9 +54,17 @@ def _describe(result: RunResult, unfolded: bool) -> Iterator[str]:
     yield columns(rows)
     if folded:
         yield f"not shown: {', '.join(f'{count:,} {label}' for label, count in folded.items())}; --all shows them"
+    yield from _live_output(result.steps or {})
     yield from shortfall(result)
     yield from (describe_question(result.id, question) for question in result.questions)
     yield from (f"warning: {warning}" for warning in result.warnings)
+
+
+def _live_output(steps: dict[str, StepResult]) -> Iterator[str]:
+    printing = [(step_id, step.live_output) for step_id, step in steps.items() if step.live_output]
+    for step_id, output in printing[:MAX_LIVE_STEPS]:
+        yield f"{step_id} is printing:"
+        yield from (f"  | {one_line(line, 160)}" for line in output.splitlines()[-LIVE_LINES:])
 
 
 def _in_tree_order(steps: dict[str, StepResult]) -> Iterator[tuple[str, StepResult]]:
@@ -107,6 +117,12 @@ async def overview(limit: int, as_json: bool) -> None:
     ]
     if agents:
         show("\n" + columns([("AGENT", "BACKLOG", "RUNNING", "WORKERS"), *agents]))
+    doing = [
+        (it.run_id, it.step_id, it.agent, one_line(it.progress or (it.live_output or "").rpartition("\n")[2], 100))
+        for it in found.activity
+    ]
+    if doing:
+        show("\n" + columns([("RUN", "STEP", "AGENT", "NOW"), *doing]))
     show(f"\n{counted(found.dead_letters, 'dead letter')}{'; see `waybill dead list`' * bool(found.dead_letters)}")
     for agent in found.agents.values():
         if agent.warning:

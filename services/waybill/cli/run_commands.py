@@ -80,12 +80,17 @@ def output(
     to: Annotated[
         str | None, Option(metavar="PATH", help="A folder for the value and files; a name like a.txt for the value.")
     ] = None,
+    records: Annotated[bool, Option("--records", help="List the logs and transcripts; with --to, save them.")] = False,
+    record: Annotated[str | None, Option(metavar="NAME", help="Print one of them, such as log or transcript.")] = None,
     as_json: Json = False,
 ) -> None:
     """Print a run's output, or save it with its files."""
-    from waybill.cli import fetching
+    from waybill.cli import fetching, stored_records
 
-    execute(fetching.output(run_id, step, to, as_json))
+    if records or record is not None:
+        execute(stored_records.records(run_id, step, record, to, as_json))
+    else:
+        execute(fetching.output(run_id, step, to, as_json))
 
 
 @app.command()

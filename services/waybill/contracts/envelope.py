@@ -6,7 +6,7 @@ from pydantic import Field, SerializeAsAny
 
 from waybill.contracts.calls import Call, CallAnswer, Message, Usage
 from waybill.contracts.fields import QueueName
-from waybill.contracts.limits import MAX_ERROR_CHARS, MAX_FILES_PER_STEP, MAX_SUMMARY_CHARS
+from waybill.contracts.limits import MAX_ERROR_CHARS, MAX_FILES_PER_STEP, MAX_RECORDS_PER_ATTEMPT, MAX_SUMMARY_CHARS
 from waybill.contracts.receipt import Finding
 from waybill.contracts.values import Files, Value
 
@@ -154,6 +154,9 @@ class Ending(Progress):
 
     slept_seconds: float | None = Field(default=None, ge=0, description="How long its machine was suspended")
     ticket: bool = Field(default=False, description="The slot is kept for one request, until this report is settled")
+    records: Files | None = Field(
+        default=None, max_length=MAX_RECORDS_PER_ATTEMPT, description="Logs and the like; no part of the result"
+    )
 
 
 class DoneBody(Ending):

@@ -14,6 +14,7 @@ class Held(Message):
     agent: QueueName
     running: bool = Field(default=False, description="Its timeout is counting: it waits for no answer")
     progress: str | None = None
+    output: str | None = Field(default=None, description="The end of what it has printed or done")
 
 
 class Heartbeat(Message):

@@ -61,6 +61,8 @@ def _from_owner(turn: Turn, step: Step, report: FromOwner, repeat: bool) -> None
     facts: dict[str, Any] = {"usage": report.body.usage} if report.body.usage else {}
     if report.body.slept_seconds:
         facts["slept_seconds"] = report.body.slept_seconds
+    if report.body.records or step.records:
+        turn.record(step, "recorded", by=step.actor, records=report.body.records or {})
     if isinstance(report, Done):
         _on_done(turn, step, report, facts)
     elif isinstance(report, Failed):

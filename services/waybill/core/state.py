@@ -91,6 +91,7 @@ class Step(Struct, omit_defaults=True, gc=False):
     function: str | None = None
     output: Value | None = None
     files: Files = {}
+    records: Files = {}  # of its last attempt that was heard to end; evidence is not bound to them
     summary: str | None = None
     error: str | None = None
     evidence: list[Evidence] = []

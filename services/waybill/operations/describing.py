@@ -40,7 +40,7 @@ class Describer:
         self._run = snapshot.run
         self._steps = {step.id: step for step in snapshot.steps}
         self._waits = Waits(graph, self._steps, holds)
-        self._progress = {dispatch: held.progress for beat in workers for dispatch, held in beat.attempts.items()}
+        self._held = {dispatch: held for beat in workers for dispatch, held in beat.attempts.items()}
 
     def steps(self) -> dict[str, StepResult]:
         return {it.id: self._describe(it) for it in self._steps.values() if it.id and it.role not in HELPER_ROLES}
@@ -50,6 +50,7 @@ class Describer:
         while not acting.closed and not acting.question and (inner := acting.budget_question or acting.awaits):
             acting = self._steps[inner]
         is_reused = step.state in (State.DONE, State.VERIFIED) and bool(step.origin) and step.ran_in < step.generation
+        held = self._held.get(acting.dispatch) if acting.lane == "owned" else None
         return StepResult(
             **output_fields(step.output),
             files=step.files,
@@ -63,7 +64,9 @@ class Describer:
             agent=step.agent,
             worker=step.owner,
             epoch=step.epoch or None,
-            progress=self._progress.get(acting.dispatch) if acting.lane == "owned" else None,
+            progress=held.progress if held else None,
+            live_output=held.output if held else None,
+            records=step.records,
             reason=step.reason if step.closed else self._waits.why(step, acting),
             checks=step.evidence,
             question=question_of(self._graph, acting) if acting.question else None,

@@ -25,10 +25,22 @@ class AgentSummary(Message):
     warning: str | None
 
 
+class Activity(Message):
+    """A running attempt that has said or printed something."""
+
+    run_id: str
+    step_id: str
+    agent: str
+    worker: str
+    progress: str | None
+    live_output: str | None
+
+
 class Overview(Message):
     runs: list[RunSummary] = Field(description="Newest first")
     agents: dict[str, AgentSummary]
     dead_letters: int
+    activity: list[Activity] = Field(default=[], description="Newest first, and at most `limit`")
 
 
 class Letter(Message):

@@ -1,8 +1,9 @@
 """A project at a glance."""
 
+from waybill.contracts.heartbeat import Heartbeat
 from waybill.contracts.team import Team
 from waybill.operations.backend import Backend
-from waybill.operations.listings import AgentSummary, Overview, RunSummary
+from waybill.operations.listings import Activity, AgentSummary, Overview, RunSummary
 from waybill.operations.requests import ListRequest
 
 
@@ -32,7 +33,30 @@ async def overview(backend: Backend, request: ListRequest) -> Overview:
         )
         for run in runs
     ]
-    return Overview(runs=summaries, agents=agents, dead_letters=await backend.ledger.dead_letters.count())
+    return Overview(
+        runs=summaries,
+        agents=agents,
+        dead_letters=await backend.ledger.dead_letters.count(),
+        activity=_activity(workers, request.limit),
+    )
+
+
+def _activity(workers: list[Heartbeat], limit: int) -> list[Activity]:
+    vocal = {number: (beat, it) for beat in workers for number, it in beat.attempts.items() if it.progress or it.output}
+    found = []
+    for beat, held in (vocal[number] for number in sorted(vocal, reverse=True)[:limit]):
+        run_id, _, step_id = held.task_id.partition("/")
+        found.append(
+            Activity(
+                run_id=run_id,
+                step_id=step_id,
+                agent=held.agent,
+                worker=beat.worker,
+                progress=held.progress,
+                live_output=held.output,
+            )
+        )
+    return found
 
 
 def service_warning(backend: Backend, agent: str, team: Team) -> str | None:

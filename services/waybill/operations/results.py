@@ -53,6 +53,8 @@ class StepResult(Output):
     worker: str | None = Field(default=None, description="Of the open or last attempt")
     epoch: int | None = None
     progress: str | None = None
+    live_output: str | None = Field(default=None, description="The end of what its running attempt or check prints")
+    records: Files = Field(default_factory=dict, description="Of its last attempt; `records` lists its checks' too")
     reason: str | None = Field(default=None, description="Why it waits, or was skipped or cancelled")
     checks: list[Evidence]
     question: OpenQuestion | None = None

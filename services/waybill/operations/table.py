@@ -15,6 +15,7 @@ from waybill.operations import (
     replanning,
     schedules,
     steering,
+    stored_records,
     submitting,
     teams,
 )
@@ -60,6 +61,7 @@ STATUS = _add("status", "read", reading.status)
 WAIT = _add("wait", "read", reading.wait)
 WAIT_MANY = _add("wait_many", "read", reading.wait_many)
 OUTPUT = _add("output", "read", reading.output)
+RECORDS = _add("records", "read", stored_records.stored_records)
 RECEIPTS = _add("receipts", "read", records.receipts)
 TRANSITIONS = _add("transitions", "read", records.transitions)
 REPLAY = _add("replay", "read", records.replay)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from waybill.contracts.envelope import FailureReason, Request
+from waybill.contracts.values import Files
 
 
 class Unanswered(NamedTuple):
@@ -38,6 +39,8 @@ class Attempt:
     timeout_seconds: float = 0.0
     awake_at_start: float = 0.0
     progress: str | None = None
+    output: str | None = None
+    records: Files | None = None
 
     @property
     def agent(self) -> str:

@@ -3,7 +3,9 @@
 import asyncio
 
 from waybill.contracts.calls import Call, CallAnswer
-from waybill.contracts.limits import MAX_PROGRESS_CHARS
+from waybill.contracts.envelope import Ending
+from waybill.contracts.limits import MAX_LIVE_OUTPUT_BYTES, MAX_PROGRESS_CHARS
+from waybill.contracts.values import Reference
 from waybill.core.encoding import shorten
 from waybill.worker.attempt import Attempt
 from waybill.worker.protocol import WorkerProtocol
@@ -35,3 +37,11 @@ class AttemptJob:
 
     def set_progress(self, text: str) -> None:
         self._attempt.progress = shorten(text, MAX_PROGRESS_CHARS)
+
+    def set_output(self, tail: str) -> None:
+        self._attempt.output = tail[-MAX_LIVE_OUTPUT_BYTES:]
+
+    def add_record(self, name: str, file: Reference) -> None:
+        """Checked now, since an ending that could not be sent would leave the step open."""
+        records = {**(self._attempt.records or {}), name: file}
+        self._attempt.records = Ending(started_at=0, records=records).records

@@ -165,6 +165,8 @@ class WorkerProtocol:
         attempt.unanswered.clear()
         slept = self._host.time_of_day() - attempt.started_at - (self._awake - attempt.awake_at_start)
         ending = {"ticket": ticket, "slept_seconds": slept if slept > 1 else None, **self._progress(attempt)}
+        if attempt.records:
+            ending["records"] = attempt.records
         kind: type[kinds.FromOwner]
         body: kinds.Ending
         if isinstance(outcome, Succeeded):
@@ -207,7 +209,13 @@ class WorkerProtocol:
 
     def heartbeat(self, artifacts: str | None = None) -> Heartbeat:
         held = {
-            dispatch: Held(task_id=it.request.task_id, agent=it.agent, running=it.is_counting, progress=it.progress)
+            dispatch: Held(
+                task_id=it.request.task_id,
+                agent=it.agent,
+                running=it.is_counting,
+                progress=it.progress,
+                output=it.output,
+            )
             for dispatch, it in self.attempts.items()
             if not it.revoked
         }
@@ -231,7 +239,8 @@ class WorkerProtocol:
 
     def _time_out_if_due(self, attempt: Attempt) -> None:
         if attempt.deadline is not None and attempt.deadline <= self._now():
-            self._stop(attempt, "timeout", f"timed out after {attempt.timeout_seconds:.4g} s")
+            last = f"; its last output: {attempt.output}" if attempt.output else ""
+            self._stop(attempt, "timeout", f"timed out after {attempt.timeout_seconds:.4g} s{last}")
 
     def _announce(self, attempt: Attempt) -> None:
         attempt.announce_at = None

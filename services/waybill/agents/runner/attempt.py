@@ -6,7 +6,7 @@ import os
 import threading
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from waybill.agents.errors import Transient
 from waybill.agents.runner.files import collect_files, place_files
@@ -67,6 +67,10 @@ class Attempt:
                 self._cleanup = ExitStack()
                 self._folder = self._cleanup.enter_context(self.scratch.step_folder())
             return self._folder
+
+    def record(self, name: str, file: BinaryIO) -> None:
+        """Keeps it under this name, however the attempt ends. It is none of the step's files."""
+        self.tell("record", name, self.store.put(file))
 
     def written_files(self) -> Files:
         return collect_files(self._folder / "out", self.store) if self._folder else {}

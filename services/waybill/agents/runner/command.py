@@ -1,5 +1,6 @@
 """Command agents: from an input to a process, and from its exit to an output or a verdict."""
 
+import io
 import os
 from typing import Any
 
@@ -8,6 +9,7 @@ from pydantic_core import from_json, to_json
 from waybill.agents.runner.attempt import Attempt
 from waybill.agents.runner.execution import Execution
 from waybill.agents.runner.failures import Failure
+from waybill.agents.runner.printed import LiveOutput
 from waybill.agents.runner.processes import ending
 from waybill.agents.runner.relay import SOCKET_VARIABLE, Relay
 from waybill.agents.terms import Terms
@@ -36,7 +38,7 @@ class CommandWork:
         if attempt.function:
             raise StepError(f"the compensation {attempt.function} is a Python function, but the agent is a command")
         checking = attempt.purpose == "check"
-        execution = Execution(as_bytes(data), keep_stdout=self._prints_json or not checking)
+        execution = Execution(as_bytes(data), LiveOutput(attempt), keep_stdout=self._prints_json or not checking)
         with attempt.scratch.socket_folder() as folder, Relay(attempt, folder) as relay:
             environment = {
                 **self._environment,
@@ -46,12 +48,19 @@ class CommandWork:
                 SOCKET_VARIABLE: str(relay.path),
             }
             status = execution.run(self._command, environment, relay)
+        if checking or status:
+            attempt.record("log", execution.log.file())
+            attempt.record("command", io.BytesIO(to_json({"argv": self._command, "exit_status": status})))
         if attempt.pause:
             raise attempt.pause
         if status is None:
             return None  # handed off
         if status == 0:
-            return self._verdict(execution) if checking else self._output(execution)
+            try:
+                return self._verdict(execution) if checking else self._output(execution)
+            except StepError:
+                attempt.record("log", execution.log.file())
+                raise
         how = f"{self._command[0]} {ending(status)}"
         reason = "crashed" if status < 0 else "transient" if status == os.EX_TEMPFAIL else "error"
         if checking and reason == "error":

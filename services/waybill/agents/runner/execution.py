@@ -10,37 +10,28 @@ from functools import partial
 from typing import IO
 
 from waybill.agents.runner import processes
+from waybill.agents.runner.printed import LiveOutput, Log, Tail
 from waybill.agents.runner.relay import Relay
 from waybill.agents.wire import READ_BYTES
 from waybill.contracts.errors import StepError
-from waybill.contracts.limits import COMMAND_GRACE_SECONDS, MAX_ERROR_CHARS, MAX_VALUE_BYTES
-
-_TAIL_BYTES = MAX_ERROR_CHARS - 500  # the rest is for the words before it
-
-
-class Tail:
-    def __init__(self) -> None:
-        self._data = b""
-
-    def add(self, data: bytes) -> None:
-        self._data = (self._data + data)[-_TAIL_BYTES:]
-
-    def text(self) -> str:
-        return self._data.decode(errors="replace").strip()
+from waybill.contracts.limits import COMMAND_GRACE_SECONDS, MAX_VALUE_BYTES
 
 
 class Execution:
-    def __init__(self, stdin: bytes, *, keep_stdout: bool) -> None:
+    def __init__(self, stdin: bytes, live: LiveOutput, *, keep_stdout: bool) -> None:
         self.stdout = bytearray()
         self.stderr_tail = Tail()
         self.both_tail = Tail()
+        self.log = Log()
+        self._live = live
         self._unsent = memoryview(stdin)
         self._keep_stdout = keep_stdout
+        self._stop_at: float | None = None
         self._selector = selectors.PollSelector()
         self._status: int | None = None
 
     def run(self, command: list[str], environment: dict[str, str], relay: Relay) -> int | None:
-        """Its exit status, or None if one of its calls ended it."""
+        """Its exit status, or None if one of its calls or `stop_within` ended it."""
         pipe = subprocess.PIPE
         with processes.child_signals() as signals:
             try:
@@ -60,8 +51,9 @@ class Execution:
                 register(signals, selectors.EVENT_READ, partial(self._reap, signals, child))
                 relay.listen(self._selector)
                 try:
-                    while self._status is None and not relay.ended:
-                        self._serve(None)
+                    while self._status is None and not relay.ended and not self._is_overdue():
+                        self._serve(self._patience())
+                        self._live.tell_if_due()
                     deadline = time.monotonic() + COMMAND_GRACE_SECONDS
                     while not (child.stdout.closed and child.stderr.closed) and not relay.ended:
                         left = deadline - time.monotonic()
@@ -71,6 +63,17 @@ class Execution:
                 finally:
                     processes.send(-child.pid)
         return None if relay.ended else self._status
+
+    def stop_within(self, seconds: float) -> None:
+        at = time.monotonic() + seconds
+        self._stop_at = min(at, self._stop_at or at)
+
+    def _is_overdue(self) -> bool:
+        return self._stop_at is not None and self._stop_at <= time.monotonic()
+
+    def _patience(self) -> float | None:
+        times = [at for at in (self._stop_at, self._live.due_at) if at is not None]
+        return max(min(times) - time.monotonic(), 0) if times else None
 
     def _serve(self, timeout: float | None) -> None:
         for key, _ in self._selector.select(timeout):
@@ -91,11 +94,16 @@ class Execution:
             self._close(stdin)
 
     def _read(self, stream: IO[bytes], *, is_stdout: bool) -> None:
-        data = stream.read(READ_BYTES)
-        self.both_tail.add(data)
-        if not data:
+        if data := stream.read(READ_BYTES):
+            self._hear(data, is_stdout=is_stdout)
+        else:
             self._close(stream)
-        elif not is_stdout:
+
+    def _hear(self, data: bytes, *, is_stdout: bool) -> None:
+        self.both_tail.add(data)
+        self.log.add(data)
+        self._live.add(data)
+        if not is_stdout:
             self.stderr_tail.add(data)
         elif self._keep_stdout:
             self.stdout += data
