@@ -1,10 +1,13 @@
 import asyncio
+import json
 import sys
+from unittest.mock import Mock
 
 import psutil
 import pytest
 from waybill.agents.base import Unsuccessful
-from waybill.agents.runner import execution
+from waybill.agents.runner import execution, printed
+from waybill.agents.runner.printed import LiveOutput
 from waybill.contracts.errors import Refused, StepError
 from waybill.contracts.limits import MAX_ERROR_CHARS
 
@@ -77,7 +80,7 @@ def test_endless_output_is_refused(monkeypatch):
 
     monkeypatch.setattr(execution, "MAX_VALUE_BYTES", 100_000)
     with pytest.raises(StepError, match="more than 100000 bytes"):
-        execution.Execution(b"", keep_stdout=True).run(["/usr/bin/yes"], {}, NoRelay())
+        execution.Execution(b"", LiveOutput(Mock()), keep_stdout=True).run(["/usr/bin/yes"], {}, NoRelay())
 
 
 async def test_a_child_that_holds_stdout_is_killed(team):
@@ -118,3 +121,38 @@ async def test_finding_the_program(team):
     assert await output_of(agent) == "found"
     script.unlink()
     assert "./tool.sh cannot be started" in (await agent.run(Job())).error
+
+
+async def test_checks_and_failures_keep_their_logs_and_plain_steps_keep_nothing(team):
+    agent = await team.shell('echo out; echo err >&2; exit "$(cat)"')
+
+    async def kept(status, **body):
+        job = Job(status, **body)
+        await agent.run(job)
+        return {name: (team.artifacts.root / file["sha256"]).read_text() for name, file in job.records.items()}
+
+    assert await kept(0) == {}
+    assert not team.artifacts.root.exists()
+    for status, purpose in [(0, "check"), (1, "check"), (3, "work"), (75, "work")]:
+        records = await kept(status, purpose=purpose)
+        assert sorted(records["log"].split()) == ["err", "out"]
+        assert json.loads(records["command"])["exit_status"] == status
+        assert json.loads(records["command"])["argv"][:2] == ["sh", "-c"]
+
+
+def test_a_long_log_keeps_both_ends(monkeypatch):
+    monkeypatch.setattr(printed, "MAX_LOG_BYTES", 8)
+    log = printed.Log()
+    for digit in "0123456789":
+        log.add(2 * digit.encode())
+    assert log.file().read() == b"0011\n[12 bytes are left out]\n8899"
+
+
+async def test_the_end_of_what_a_silent_command_last_printed_is_told(team):
+    job = Job()
+    running = asyncio.create_task((await team.shell("seq 10000; sleep 60")).run(job))
+    while not (tail := await job.outputs.get()).endswith("9999\n10000"):
+        pass
+    assert len(tail) <= 2000
+    running.cancel()
+    await asyncio.wait([running])
