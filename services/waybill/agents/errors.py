@@ -36,5 +36,9 @@ class DelegationFailed(Exception):
         return f"agent {self.agent!r} failed: {self.error}"
 
 
+class Stopped(BaseException):
+    """Raised by `ctx` in an in-process agent whose attempt is over: timed out, cancelled, or set aside to wait."""
+
+
 class HandingOff(BaseException):
     """Unwinds the function after `ctx.handoff`."""

@@ -35,6 +35,30 @@ def _calls() -> TypeAdapter[Call]:
     return TypeAdapter(Call)
 
 
+def order_of(job: Job) -> tuple[Any, ...]:
+    """What an `Attempt` is made from."""
+    request, body = job.request, job.request.body
+    identity = (request.run_id, request.step_id, body.attempt, job.epoch)
+    return identity, terms_of(body), request.input_ref, body.files, body.purpose, body.function
+
+
+def outcome_of(ending: Message) -> Outcome:
+    kind, *fields = ending
+    return _OUTCOMES[kind](*fields)
+
+
+async def answer_to(job: Job, data: Any) -> CallAnswer:
+    try:
+        call = _calls().validate_python(data)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        return CallAnswer(outcome="refused", error="; ".join(problems))
+    try:
+        return await job.call(call)
+    except Exception as error:  # the agent must not wait for ever
+        return CallAnswer(outcome="refused", error=clean(f"{call.op} failed: {error}"))
+
+
 class RunnerHandle(asyncio.Protocol):
     _transport: asyncio.Transport
 
@@ -51,11 +75,9 @@ class RunnerHandle(asyncio.Protocol):
         self._dead: asyncio.Future[None] = self._loop.create_future()
 
     async def run(self, job: Job) -> Outcome:
-        request, body = job.request, job.request.body
-        identity = (request.run_id, request.step_id, body.attempt, job.epoch)
-        work = (request.input_ref, body.files, body.purpose, body.function)
+        body = job.request.body
         shared = body.artifacts.path if body.artifacts and is_at(body.artifacts.path, body.artifacts.mark) else None
-        self._transport.write(pack(("run", shared, identity, terms_of(body), *work)))
+        self._transport.write(pack(("run", shared, *order_of(job))))
         self._job = job
         self._outcome = self._loop.create_future()
         try:
@@ -121,9 +143,9 @@ class RunnerHandle(asyncio.Protocol):
         match self._job, message:
             case None, _:
                 self.kill()
-            case _, ["end", reusable, [kind, *fields]]:
+            case _, ["end", reusable, outcome]:
                 self.usable = self.usable and reusable
-                self._end(_OUTCOMES[kind](*fields))
+                self._end(outcome_of(outcome))
             case job, ["call", call] if job:
                 if self._outcome and not self._outcome.done():
                     self._call = self._loop.create_task(self._answer(job, call))
@@ -143,15 +165,6 @@ class RunnerHandle(asyncio.Protocol):
             self._outcome.set_result(outcome)
 
     async def _answer(self, job: Job, data: Any) -> None:
-        try:
-            call = _calls().validate_python(data)
-        except ValidationError as error:
-            problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-            answer = CallAnswer(outcome="refused", error="; ".join(problems))
-        else:
-            try:
-                answer = await job.call(call)
-            except Exception as error:  # the runner must not wait for ever
-                answer = CallAnswer(outcome="refused", error=clean(f"{call.op} failed: {error}"))
+        answer = await answer_to(job, data)
         if not self._transport.is_closing():
             self._transport.write(pack(("answer", answer.model_dump())))

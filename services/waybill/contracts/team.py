@@ -30,7 +30,7 @@ class Policy(Document):
     )
 
 
-Kind = Literal["python", "command", "model", "cli"]
+Kind = Literal["python", "command", "model", "cli", "external"]
 _Usd = Annotated[float, Field(ge=0, le=1e6)]
 # The fields that only some kinds take.
 _KINDS_OF: dict[str, tuple[Kind, ...]] = {
@@ -71,6 +71,9 @@ class AgentSpec(Document):
     allow: list[Annotated[str, Field(min_length=1)]] = Field(
         default=[], description="Commands that it may run, each with any further arguments"
     )
+    external: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")] | None = Field(
+        default=None, description="A worker of your own serves it. The text is its revision, such as v1"
+    )
     output: Literal["text", "json"] = Field(default="text", description="How a command's stdout is read")
     concurrency: int = Field(default=4, ge=1, le=10_000, description="Attempts at once in each worker")
     capabilities: list[Name] = []
@@ -80,8 +83,8 @@ class AgentSpec(Document):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if sum(map(bool, (self.python, self.command, self.cli or self.model))) != 1:
-            raise ValueError("an agent needs exactly one of 'python', 'command', 'model' and 'cli'")
+        if sum(map(bool, (self.python, self.command, self.cli or self.model, self.external))) != 1:
+            raise ValueError("an agent needs exactly one of 'python', 'command', 'model', 'cli' and 'external'")
         for name, kinds in _KINDS_OF.items():
             if getattr(self, name) and self.kind not in kinds:
                 raise ValueError(f"{name!r} is for {' and '.join(kinds)} agents, and this is a {self.kind} agent")
@@ -89,11 +92,15 @@ class AgentSpec(Document):
 
     @property
     def kind(self) -> Kind:
+        if self.external:
+            return "external"
         return "python" if self.python else "command" if self.command else "cli" if self.cli else "model"
 
     @cached_property
     def revision(self) -> str:
         """Names this definition. Limits are left out: they do not change what a worker executes."""
+        if self.external:  # as written, so that its worker can know it
+            return self.external
         return digest(self.model_dump(exclude={"concurrency", "limit", "keys"}, exclude_defaults=True))[:16]
 
 

@@ -1,9 +1,10 @@
 """Embedded mode: the fleet's orchestrator and worker on the caller's event loop, with no server."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
+from waybill.agents.base import Agent
 from waybill.broker.memory import MemoryBroker
 from waybill.contracts.errors import Conflict, Refused, Unavailable
 from waybill.core.commands import Adopt
@@ -16,6 +17,7 @@ from waybill.operations.drivers import Drivers
 from waybill.operations.home import artifacts_of
 from waybill.operations.local import LocalClient, home_ledger, needs_driver
 from waybill.operations.results import RunResult
+from waybill.operations.submitting import check_plan
 from waybill.operations.team_file import TeamFile
 from waybill.orchestrator.service import Orchestrator
 from waybill.settings import Settings
@@ -40,6 +42,8 @@ class EmbeddedClient(LocalClient):
         assert driver and backend.team_file
         if not backend.is_undriven(run):
             return
+        if backend.team_file.functions is not None:  # programs that share a home must not fail each other's runs
+            await check_plan(backend, await backend.graph(run))
         with suppress(Conflict):  # another process was first
             await backend.orchestrator.command(Adopt(run.id, driver, run.driver, backend.team_name))
             backend.drivers.forget(run.driver)
@@ -88,6 +92,7 @@ async def embedded(
         lease_seconds=settings.lease_seconds,
         project=settings.project,
         needed=needed,
+        external=_external_agents(team_file, settings),
     )
     async with AsyncExitStack() as working, AsyncExitStack() as stack:
         await working.enter_async_context(worker.running(team))
@@ -111,6 +116,14 @@ async def embedded(
         chores.spawn(_tell_workers(backend, driver))
         chores.spawn(_free_abandoned_holds(backend, driver))
         yield EmbeddedClient(backend)
+
+
+def _external_agents(team_file: TeamFile, settings: Settings) -> Mapping[str, Agent]:
+    if not any(spec.external for spec in team_file.team.agents.values()):
+        return {}
+    from waybill.agents.in_process import in_process_agents
+
+    return in_process_agents(team_file.team, team_file.functions or {}, settings.home)
 
 
 async def _free_abandoned_holds(backend: Backend, driver: str) -> None:

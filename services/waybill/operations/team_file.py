@@ -1,16 +1,19 @@
 """A team, and where it was found."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from waybill.contracts.team import Team
 
 DEFAULT_TEAM = Path("waybill.yaml")
+IN_A_PROGRAM = "<program>"  # what a run remembers of a team that no file holds in full
 
 
 class TeamFile(NamedTuple):
     team: Team
     path: Path | None = None  # None for a team that was made in code
+    functions: dict[str, Callable[..., Any]] | None = None  # they serve its external agents, in this process
 
     @property
     def folder(self) -> Path:
@@ -18,6 +21,8 @@ class TeamFile(NamedTuple):
 
     def name_in(self, home: Path) -> str | None:
         """As a run remembers it: from the project's folder, so that a moved or copied project uses its own team."""
+        if self.functions:
+            return IN_A_PROGRAM
         if self.path is None:
             return None
         path = self.folder.resolve() / self.path.name

@@ -6,12 +6,12 @@ import re
 import secrets
 import socket
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from waybill.agents.base import Outcome, Unsuccessful
+from waybill.agents.base import Agent, Outcome, Unsuccessful
 from waybill.artifacts.folder import is_at
 from waybill.broker.base import Broker, Delivery
 from waybill.contracts import topology
@@ -69,6 +69,7 @@ class Worker:
         only: Collection[str] | None = None,
         needed: Collection[str] | None = None,
         artifacts_mark: str | None = None,
+        external: Mapping[str, Agent] | None = None,
     ) -> None:
         """It serves `only` these agents, or else all of the team that `serve` is given.
 
@@ -80,7 +81,7 @@ class Worker:
         self._used_mark: str | None = None
         self._protocol = WorkerProtocol(project, new_worker_id(only), lease_seconds, self)
         self.id = self._protocol.id
-        self._staff = Staff(self._protocol.roster, team_folder, home, only, needed)
+        self._staff = Staff(self._protocol.roster, team_folder, home, only, needed, external or {})
         self._tasks = Tasks()
         self._intake = Tasks()
         self._rooms: dict[str, _Room] = {}
@@ -194,7 +195,9 @@ class Worker:
     def _ended(self, attempt: Attempt, task: asyncio.Task[Outcome]) -> None:
         del self._running[attempt]
         try:
-            self._protocol.finish(attempt, None if task.cancelled() else task.result())
+            # A thread cannot be killed, so it may end well after a stop. That stands, unless a limit stopped it.
+            is_over_limit = attempt.stop_reason is not None and attempt.stop_reason[0] != "stopped"
+            self._protocol.finish(attempt, None if task.cancelled() or is_over_limit else task.result())
         except Exception as error:  # ours, not the agent's; the step must still end
             self._protocol.finish(attempt, Unsuccessful("crashed", f"the worker failed: {error!a}"[:1000]))
 

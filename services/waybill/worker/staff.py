@@ -1,7 +1,7 @@
 """A worker's agents, kept up to date with its team file."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from waybill.agents import build_agent
@@ -17,8 +17,16 @@ class Staff:
     """An edited definition is served beside the old one, since the edit may not have been applied to the team yet."""
 
     def __init__(
-        self, roster: Roster, folder: Path, home: Path, only: Collection[str] | None, needed: Collection[str] | None
+        self,
+        roster: Roster,
+        folder: Path,
+        home: Path,
+        only: Collection[str] | None,
+        needed: Collection[str] | None,
+        external: Mapping[str, Agent],
     ) -> None:
+        """It leaves the team's external agents to other workers, but for those that it is given."""
+        self._external = external
         self._roster = roster
         self._folder = folder
         self._home = home
@@ -36,7 +44,10 @@ class Staff:
         for name in self._only or ():
             if name not in team.agents:
                 raise Refused(f"the team has no agent {name!r}{nearest(name, team.agents)}")
-        served = {name: spec for name, spec in team.agents.items() if self._only is None or name in self._only}
+            if team.agents[name].external:
+                raise Refused(f"agent {name!r} is external: a worker of your own serves it, not `waybill worker`")
+        ours = {name: spec for name, spec in team.agents.items() if not spec.external or name in self._external}
+        served = {name: spec for name, spec in ours.items() if self._only is None or name in self._only}
         results = await asyncio.gather(*(self._hire(*each) for each in served.items()), return_exceptions=True)
         for result in results:
             if isinstance(result, BaseException):
@@ -44,9 +55,9 @@ class Staff:
 
     async def _hire(self, name: str, spec: AgentSpec) -> None:
         if (name, spec.revision) not in self._agents:
-            agent = build_agent(name, spec, team_folder=self._folder, home=self._home)
+            agent = self._external.get(name) or build_agent(name, spec, team_folder=self._folder, home=self._home)
             try:
-                if self._needed is None or name in self._needed:
+                if not spec.external if self._needed is None else name in self._needed:
                     await agent.start()
             except BaseException:
                 await agent.close()

@@ -15,7 +15,7 @@ from waybill.contracts.errors import StepError
 if TYPE_CHECKING:
     from waybill.agents.runner.scratch import Scratch
     from waybill.agents.terms import Terms
-    from waybill.agents.wire import Channel
+    from waybill.agents.wire import Link
     from waybill.artifacts.folder import ArtifactFolder
     from waybill.contracts.values import Files, Value
 
@@ -25,7 +25,7 @@ class Attempt:
 
     def __init__(
         self,
-        worker: Channel,
+        worker: Link,
         store: ArtifactFolder,
         scratch: Scratch,
         identity: tuple[str, str, int, int],
@@ -60,6 +60,10 @@ class Attempt:
         if self._files:
             place_files(self._files, self.folder(), self.store)
         return self.store.load(self._value)
+
+    @property
+    def has_folder(self) -> bool:
+        return self._folder is not None
 
     def folder(self) -> Path:
         with self._lock:

@@ -39,7 +39,7 @@ class PythonWork:
 
                 self._loop = EventLoop()
             result = self._loop.run(result)
-        return function.returns.check(result) if function.returns else result
+        return function.checked(result)
 
     def tidy(self) -> bool:
         return self._loop is None or self._loop.tidy()
@@ -67,14 +67,17 @@ class Function:
             raise StepError(f"{target} takes {signature}; an agent takes (input) or (input, ctx)") from None
         self.is_async = any(map(inspect.iscoroutinefunction, (function, self._definition)))
         self._takes = self._schema("input", parameters[0].annotation)
-        self.returns = self._schema("output", signature.return_annotation)
+        self._returns = self._schema("output", signature.return_annotation)
 
-    def call(self, attempt: Attempt, data: Any) -> Any:
+    def call(self, attempt: Attempt, data: Any, async_context: type[AsyncContext] = AsyncContext) -> Any:
         if self._takes:
             data = self._takes.parse(data)
-        kind = AsyncContext if self.is_async else Context
+        kind = async_context if self.is_async else Context
         ctx = self._ctx and kind(attempt, attempt.store, attempt.identity, attempt.terms)
         return self._apply(self._function, data, ctx)
+
+    def checked(self, result: Any) -> Any:
+        return self._returns.check(result) if self._returns else result
 
     def _apply(self, function: Any, data: Any, ctx: Any) -> Any:
         if self._ctx is None:

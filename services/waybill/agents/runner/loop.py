@@ -9,19 +9,14 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from waybill.agents.runner.attempt import Attempt
-from waybill.agents.runner.failures import unsuccessful
+from waybill.agents.runner.outcomes import after_error, after_return
 from waybill.agents.runner.processes import has_children
 from waybill.agents.runner.scratch import Scratch
 from waybill.agents.wire import Channel, Message
 from waybill.artifacts.folder import ArtifactFolder
-from waybill.contracts.limits import MAX_SUMMARY_CHARS
-from waybill.core.encoding import shorten
-
-if TYPE_CHECKING:  # a runner needs no pydantic
-    from waybill.contracts.values import Value
 
 
 class Work(Protocol):
@@ -60,26 +55,9 @@ def _outcome(work: Work, attempt: Attempt, team_folder: str) -> Message:
         finally:
             if os.getpid() != attempt.pid:  # the function forked, and this is its child
                 os._exit(_exit_status(sys.exception()))
-        if not attempt.handoff:
-            value = attempt.store.keep(output)
-            summary = attempt.summary or _excerpt(attempt.store, value, output)
-            return ("succeeded", value, attempt.written_files(), summary)
+        return after_return(attempt, output)
     except BaseException as error:
-        if not attempt.handoff:
-            return unsuccessful(error)
-    return ("handed_off", *attempt.handoff)
-
-
-def _excerpt(store: ArtifactFolder, value: Value, output: Any) -> str | None:
-    """The summary of an output that is passed by reference, which the orchestrator does not read."""
-    if "data" in value:
-        return None
-    if not isinstance(output, str):
-        with (store.root / value["sha256"]).open("rb") as file:
-            start = file.read(4 * MAX_SUMMARY_CHARS)
-            file.seek(-4 * MAX_SUMMARY_CHARS, os.SEEK_END)
-            output = (start + file.read()).decode(errors="ignore")
-    return shorten(output, MAX_SUMMARY_CHARS)
+        return after_error(attempt, error)
 
 
 def _exit_status(error: BaseException | None) -> int:
