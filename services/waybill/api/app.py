@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from waybill.api.artifacts import artifact_routes
 from waybill.api.description import describe
+from waybill.api.events import event_routes
 from waybill.api.guard import Guard, bounded_body, error_response, refusal_response
 from waybill.api.service import STARTING, Service, backend_of, perform_for
 from waybill.contracts.errors import WaybillError
@@ -23,6 +24,7 @@ from waybill.operations.table import OPERATIONS, Operation
 
 def _extend(app: FastAPI, service: Service) -> None:
     """Further routes and mounts, all behind the guard. A router's `lifespan` lasts as long as the server."""
+    app.include_router(event_routes())
     app.include_router(artifact_routes())
 
 

@@ -53,7 +53,7 @@ class Receipt(BaseModel):
     step_id: str | None = Field(description="Null for the run itself")
     kind: str
     state: State | None = Field(description="The step's new state; null where it is no transition")
-    actor: str = Field(description="`orchestrator`, `user`, or `AGENT@WORKER`")
+    actor: str = Field(description="`orchestrator`, `AGENT@WORKER`, `token:NAME`, or `user:LOGIN` with no server")
     owner_epoch: int | None
     at: str = Field(description="ISO 8601, in UTC")
     changes: dict[str, Any] = Field(description="The fields of the step that it sets")

@@ -78,11 +78,12 @@ def _settle_effect(turn: Turn, step: Step, decision: Step, choice: str, detail: 
     record = turn.state.call(step.run_id, decision.effect)
     if record is None or record.stamp != decision.effect_stamp:
         return  # the person was asked about an intent that has since been settled
+    by = turn.answerers.get(decision.task_id, USER)
     if choice == "retry":
-        journal.write(turn, step, record.key, by=USER, state="absent")
+        journal.write(turn, step, record.key, by=by, state="absent")
         return
     try:
         result = from_json(encode(from_json(detail or "null")))
     except (ValueError, StepError):
         result = detail
-    journal.write_effect_done(turn, step, record.key, by=USER, value={"data": result}, compensation=record.compensation)
+    journal.write_effect_done(turn, step, record.key, by=by, value={"data": result}, compensation=record.compensation)

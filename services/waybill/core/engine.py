@@ -7,7 +7,7 @@ from typing import Any
 from waybill.contracts.errors import Refused
 from waybill.core import dispatch, exhaustion, people, progress, recovery, replanning, reports, runs
 from waybill.core.commands import Adopt, Answer, Cancel, Replan, SetBudget, Submit
-from waybill.core.events import Backlogged, Computed, Due, Event, Overdue, Received, Stray
+from waybill.core.events import Asked, Backlogged, Computed, Due, Event, Overdue, Received, Stray
 from waybill.core.slice import Missing, Need
 from waybill.core.turn import Turn
 
@@ -34,12 +34,18 @@ RULES: dict[type, Callable[[Turn, Any], None]] = {
 
 def decide(turn: Turn, events: Sequence[Event], refusals: dict[int, Refused]) -> Iterator[list[Need]]:
     """Yields what the caller must add to `turn.state` before it goes on. Refusals are noted by the event's place."""
+    askers = {place: event.actor for place, event in enumerate(events) if isinstance(event, Asked)}
+    if askers:
+        events = [event.command if isinstance(event, Asked) else event for event in events]
 
     def begin(turn: Turn, place: int) -> None:
+        turn.asker = askers.get(place)
         try:
             RULES[type(events[place])](turn, events[place])
         except Refused as refusal:
             refusals[place] = refusal
+        finally:
+            turn.asker = None
 
     # A replan counts what each step waits for, so nothing else may be half done.
     replans = deque(place for place, event in enumerate(events) if isinstance(event, Replan))

@@ -55,4 +55,12 @@ class Backlogged:
     line: str
 
 
-Event = Received | Due | Computed | Overdue | Stray | Backlogged | Command
+@dataclass(frozen=True, slots=True)
+class Asked:
+    """A command, with the actor who gave it: `token:NAME` or `user:LOGIN`."""
+
+    command: Command
+    actor: str
+
+
+Event = Asked | Received | Due | Computed | Overdue | Stray | Backlogged | Command

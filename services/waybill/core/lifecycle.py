@@ -19,6 +19,7 @@ class Party(StrEnum):
     RECEIVER = "receiver"
     OWNER = "owner"
     PERSON = "person"
+    SUBMITTER = "submitter, for the run itself"
     KEEPER = "orchestrator, with a result that it kept"
 
 
@@ -26,7 +27,7 @@ _SET_ASIDE = (State.PENDING, State.BLOCKED, State.FAILED, State.SKIPPED, State.C
 _UNFINISHED = (State.PENDING, State.REQUESTED, State.ACKNOWLEDGED, State.WORKING, State.DONE, State.BLOCKED)
 
 TRANSITIONS: dict[tuple[State | None, State], frozenset[Party]] = {
-    (None, State.PENDING): frozenset({Party.ORCHESTRATOR}),
+    (None, State.PENDING): frozenset({Party.ORCHESTRATOR, Party.SUBMITTER}),
     (State.PENDING, State.REQUESTED): frozenset({Party.ORCHESTRATOR}),
     (State.PENDING, State.WORKING): frozenset({Party.GROUP}),
     (State.REQUESTED, State.ACKNOWLEDGED): frozenset({Party.RECEIVER}),
@@ -47,6 +48,11 @@ _OUTCOMES = {State.DONE: RunState.COMPLETED, State.FAILED: RunState.FAILED, Stat
 
 class Forbidden(WaybillError):
     """The receipt breaks a rule of the lifecycle. Nothing was changed."""
+
+
+def is_caller(actor: str) -> bool:
+    """No agent's name holds a colon, so no worker can pass for one."""
+    return actor == USER or actor.startswith(("user:", "token:"))
 
 
 def chain(previous_hash: str, body: bytes) -> str:
@@ -197,12 +203,12 @@ def _parties(step: Step | None, receipt: Receipt) -> frozenset[Party]:
             return frozenset({Party.KEEPER, *(_ORCHESTRATOR_OF_GROUP if step.agent is None else _ORCHESTRATOR)})
         return _ORCHESTRATOR_OF_GROUP if step and step.agent is None else _ORCHESTRATOR
     if step is None:
-        return frozenset()
+        return frozenset({Party.SUBMITTER} if receipt.step_id is None and is_caller(receipt.actor) else ())
     if step.lane == "owned" and receipt.actor == step.actor and receipt.owner_epoch == step.epoch:
         return _OWNER
     if step.lane == "mailed" and receipt.actor.startswith(f"{step.agent}@"):
         return frozenset({Party.RECEIVER})
-    if receipt.actor == USER and (step.agent in PEOPLE or receipt.state is None):
+    if is_caller(receipt.actor) and (step.agent in PEOPLE or receipt.state is None):
         return frozenset({Party.PERSON})
     return frozenset()
 

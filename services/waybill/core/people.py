@@ -79,6 +79,7 @@ def _choose(turn: Turn, step: Step, word: str, rest: str) -> None:
 def _take_up(turn: Turn, step: Step) -> None:
     facts = {"shown": step.question["subject"]} if step.question else None
     waits = endings.clear_waits(step)
+    turn.answerers[step.task_id] = turn.asker or USER
     turn.record(step, "answered", State.ACKNOWLEDGED, by=USER, facts=facts, attempts=step.attempts + 1, **waits)
     turn.record(step, "answered", State.WORKING, by=USER)
 

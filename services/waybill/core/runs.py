@@ -23,7 +23,7 @@ def submit(turn: Turn, command: Submit) -> None:
     run = {"name": graph.plan.name, "plan_hash": graph.hash, "driver": command.driver, "team_file": command.team_file}
     changes = {"role": "run", "inputs": command.inputs, "budget": root_budget(graph)}
     facts = {"run": run | {"scheduled": command.scheduled}, "plan": graph.data}
-    turn.advance(turn.write(run_id, "", "submitted", State.PENDING, ORCHESTRATOR, None, changes, facts))
+    turn.advance(turn.write(run_id, "", "submitted", State.PENDING, turn.asker or ORCHESTRATOR, None, changes, facts))
 
 
 def root_budget(graph: Graph) -> dict[str, float]:

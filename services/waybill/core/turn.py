@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from waybill.contracts.envelope import ORCHESTRATOR, ArtifactPlace, Order
 from waybill.contracts.errors import StepError
 from waybill.contracts.receipt import Receipt, State
-from waybill.contracts.team import Team
+from waybill.contracts.team import USER, Team
 from waybill.contracts.values import Values
 from waybill.core.backlog import priority_of
 from waybill.core.graph import Graph
@@ -62,6 +62,8 @@ class Turn:
         self.name = name  # unique; message ids start with it
         self.lease_seconds = lease_seconds
         self.artifacts: ArtifactPlace | None = None  # told to workers that are other processes
+        self.asker: str | None = None  # who gave the command that is being applied; it stands in for `user`
+        self.answerers: dict[str, str] = {}  # by task id, for what follows from an answer later in the turn
         self.changes = Changes()
         self.spoils_cache = False
         self.mail: list[tuple[str, Order]] = []
@@ -143,7 +145,7 @@ class Turn:
             step_id=step_id or None,
             kind=kind,
             state=to,
-            actor=actor,
+            actor=self.asker if self.asker and actor == USER else actor,
             owner_epoch=epoch,
             at=self._at,
             changes=changes,

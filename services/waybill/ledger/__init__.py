@@ -3,15 +3,18 @@
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
+from waybill.ledger.actions import Actions
 from waybill.ledger.audit import Audit
 from waybill.ledger.database import Database
 from waybill.ledger.dead_letters import DeadLetters
+from waybill.ledger.feed import Feed
 from waybill.ledger.history import History
 from waybill.ledger.holders import Holders
 from waybill.ledger.jobs import Jobs
 from waybill.ledger.migrate import migrate
 from waybill.ledger.schedules import Schedules
 from waybill.ledger.teams import Teams
+from waybill.ledger.tokens import Tokens
 from waybill.ledger.transaction import Transaction, transaction
 from waybill.ledger.upkeep import Upkeep
 
@@ -28,6 +31,9 @@ class Ledger:
         self.schedules = Schedules(database, project)
         self.dead_letters = DeadLetters(database, project)
         self.jobs = Jobs(database, project)
+        self.feed = Feed(database, project)
+        self.tokens = Tokens(database, project)
+        self.actions = Actions(database, project)
         self.audit = Audit(database, project)
         self.upkeep = Upkeep(database, project)
 

@@ -14,6 +14,7 @@ from waybill.core.state import task_id
 from waybill.core.turn import Changes
 from waybill.ledger import rows
 from waybill.ledger.database import Database, Row, Session, Table
+from waybill.ledger.feed import COMMITS, commit_row
 
 # A subquery, since a join would let the planner start from the runs.
 DRIVEN = "(SELECT driver FROM runs WHERE runs.project = steps.project AND runs.id = steps.run_id) = $2"
@@ -23,6 +24,7 @@ class Head(NamedTuple):
     last_turn: str = ""
     counter: int = 0
     team_version: int = 0
+    position: int = 0
 
 
 class Parcel(NamedTuple):
@@ -35,7 +37,7 @@ class Parcel(NamedTuple):
 
 @asynccontextmanager
 async def transaction(database: Database, project: str) -> AsyncIterator["Transaction"]:
-    lock = f"SELECT last_turn, counter, team_version FROM projects WHERE name = $1 {database.row_lock}"
+    lock = f"SELECT last_turn, counter, team_version, position FROM projects WHERE name = $1 {database.row_lock}"
     async with database.writing() as session:
         while not (found := await session.fetch(lock, project)):
             await session.fetch("INSERT INTO projects (name) VALUES ($1) ON CONFLICT DO NOTHING", project)
@@ -131,12 +133,15 @@ class Transaction:
         self.bytes_moved += sum(len(row[-1]) for some in written.values() for row in some)
         receipts: list[Row] = [(each.run_id, each.seq, each.hash, each.body.decode()) for each in changes.receipts]
         paces: list[Row] = list(changes.paces.items())
+        if receipts:
+            self.head = self.head._replace(position=self.head.position + len(receipts))
+            written[COMMITS] = [commit_row(self.head.position, changes)]
         await self.session.write(self.project, {rows.RECEIPTS: receipts, rows.PACES: paces} | written | others)
         if receipts or self.has_news:
             await self.mark(turn_name, counter)
 
     async def mark(self, turn_name: str, counter: int) -> None:
         """Tell every other cache that it is out of date."""
-        query = "UPDATE projects SET last_turn = $2, counter = $3 WHERE name = $1"
-        await self.session.fetch(query, self.project, turn_name, counter)
+        query = "UPDATE projects SET last_turn = $2, counter = $3, position = $4 WHERE name = $1"
+        await self.session.fetch(query, self.project, turn_name, counter, self.head.position)
         self.head = self.head._replace(last_turn=turn_name, counter=counter)

@@ -5,6 +5,7 @@ from waybill.leases.memory import MemoryLeases
 from waybill.operations.backend import Backend
 from waybill.operations.callers import CALLER, Caller, Role, local_caller
 from waybill.operations.table import In, Operation, Out
+from waybill.orchestrator.desk import ASKER
 from waybill.orchestrator.service import Orchestrator
 
 __all__ = ["Caller", "Projects", "Role", "local_caller", "perform"]
@@ -56,8 +57,9 @@ class Projects:
 async def perform(projects: Projects, caller: Caller, operation: Operation[In, Out], request: In) -> Out:
     """Raises Denied, or what the operation raises. The receipts that it causes name the caller."""
     backend = projects.admit(caller, operation.role, operation.name)
-    earlier = CALLER.set(caller)
+    earlier_caller, earlier_asker = CALLER.set(caller), ASKER.set(caller.actor)
     try:
         return await operation.handler(backend, request)
     finally:
-        CALLER.reset(earlier)
+        CALLER.reset(earlier_caller)
+        ASKER.reset(earlier_asker)

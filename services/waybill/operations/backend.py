@@ -8,7 +8,7 @@ from waybill.contracts.team import Team
 from waybill.core.graph import Graph
 from waybill.core.state import Run
 from waybill.operations.drivers import Drivers
-from waybill.operations.heads import Heads
+from waybill.operations.heads import Heads, SharedRead
 from waybill.operations.plans import Plans
 from waybill.operations.team_file import TeamFile
 from waybill.orchestrator.service import Orchestrator
@@ -30,6 +30,7 @@ class Backend:
         self._artifacts_mark = self.artifacts.mark() if self.is_fleet else None
         self.drivers = Drivers(settings.home)
         self.heads = Heads(self.ledger.history)
+        self.position = SharedRead(lambda _: self.ledger.feed.position())
         self.plans = Plans()
         self.closing = False  # ends long polls
         self._team = team_file.team if team_file else Team()

@@ -20,6 +20,12 @@ class Caller:
     roles: frozenset[Role]
     project: str  # the one that it acts in
     home_project: str | None  # the only one that it may act in; None for an operator, who may act in any
+    kind: Literal["token", "user"] = "token"
+
+    @property
+    def actor(self) -> str:
+        """As receipts name it."""
+        return f"{self.kind}:{self.name}"
 
     def has(self, role: Role) -> bool:
         """`admin` includes every role, and every role includes `read`."""
@@ -40,7 +46,7 @@ CALLER: ContextVar[Caller] = ContextVar("caller")  # set while an operation is p
 
 def local_caller(project: str) -> Caller:
     """Whoever can open the ledger's file can do anything to it."""
-    return Caller(_login(), frozenset(ROLES), project, None)
+    return Caller(_login(), frozenset(ROLES), project, None, "user")
 
 
 @cache

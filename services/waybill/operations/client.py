@@ -4,10 +4,10 @@ import hashlib
 import io
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 from pydantic_core import from_json
 
@@ -16,8 +16,16 @@ from waybill.contracts.limits import MAX_FETCHED_STEP_BYTES, MAX_RUNS_PER_REQUES
 from waybill.contracts.receipt import RunState
 from waybill.core.graph import Graph
 from waybill.operations import table
+from waybill.operations.events import Event, EventsRequest
 from waybill.operations.patience import patiently
-from waybill.operations.requests import NewRun, SubmitManyRequest, SubmitRequest, WaitManyRequest, new_run_id
+from waybill.operations.requests import (
+    NewRun,
+    StatusRequest,
+    SubmitManyRequest,
+    SubmitRequest,
+    WaitManyRequest,
+    new_run_id,
+)
 from waybill.operations.results import Output, RunResult
 from waybill.operations.table import In, Operation, Out
 
@@ -68,6 +76,30 @@ class Client(ABC):
                     await patiently(partial(self.fetch_outputs, result), tell=self.on_outage)
                     stopped[result.id] = result
         return [stopped[run_id] for run_id in run_ids]
+
+    async def follow(
+        self, run_id: str | None = None, after: int | Literal["now"] = 0, *, until_blocked: bool = False
+    ) -> AsyncIterator[Event]:
+        """A run's receipts until it has ended, or the project's for ever: each once and in order, through any outage.
+
+        `after` is the id of the last event that the caller has. With `until_blocked`, it also stops once the run waits
+        for a person.
+        """
+        seconds = 0.0  # the first answer comes at once: it fixes what `now` is, and the run may be blocked already
+        while True:
+            page = await self._insist(table.EVENTS, EventsRequest(run_id=run_id, after=after, seconds=seconds))
+            for event in page.events:
+                yield event
+            after, seconds = page.after, 1.0 if self._minds_drivers else 30.0
+            if run_id is None or page.more:
+                continue
+            is_undriven = page.undriven and self._minds_drivers
+            if is_undriven and await self._take_over(
+                await self._insist(table.STATUS, StatusRequest(run_id=run_id, steps=False))
+            ):
+                continue
+            if page.has_ended or (until_blocked and page.state == RunState.BLOCKED):
+                return
 
     async def fetch_output(self, holder: Output) -> None:
         """Put a large value in the place of its reference."""

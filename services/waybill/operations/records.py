@@ -78,4 +78,6 @@ async def prune(backend: Backend, request: PruneRequest) -> Pruned:
     upkeep, before = backend.ledger.upkeep, time.time() - (request.older_than or INBOX_KEEP_SECONDS)
     messages = await upkeep.prune_messages(before)
     ended = await upkeep.ended_runs(iso_time(before)) if request.runs else []
-    return Pruned(messages=messages, runs=sum([await upkeep.prune_run(run_id) for run_id in ended]))
+    if runs := sum([await upkeep.prune_run(run_id) for run_id in ended]):
+        await backend.ledger.feed.forget_pruned()
+    return Pruned(messages=messages, runs=runs)

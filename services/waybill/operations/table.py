@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from waybill.operations import (
     dead,
+    events,
     jobs,
     overview,
     reading,
@@ -63,6 +64,7 @@ WAIT_MANY = _add("wait_many", "read", reading.wait_many)
 OUTPUT = _add("output", "read", reading.output)
 RECORDS = _add("records", "read", stored_records.stored_records)
 RECEIPTS = _add("receipts", "read", records.receipts)
+EVENTS = _add("events", "read", events.events)
 TRANSITIONS = _add("transitions", "read", records.transitions)
 REPLAY = _add("replay", "read", records.replay)
 REBUILD = _add("rebuild", "admin", records.rebuild)

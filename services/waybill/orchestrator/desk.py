@@ -5,13 +5,15 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from waybill.artifacts.folder import ArtifactFolder
 from waybill.broker.base import Broker
 from waybill.contracts.errors import Refused, StepError, Unavailable, WaybillError
 from waybill.contracts.receipt import RunState
-from waybill.core.events import Computed, Due
+from waybill.core.commands import Command
+from waybill.core.events import Asked, Computed, Due
 from waybill.core.turn import Computation
 from waybill.core.watch import Watch
 from waybill.logs import log
@@ -20,6 +22,9 @@ from waybill.orchestrator.sweep import Sweep
 from waybill.orchestrator.writer import Commit, Incoming, Item, Writer, dead_letter
 from waybill.tasks import Tasks
 
+ANY_RUN = ""
+# Who gives the commands that this task commits. Their receipts name that actor.
+ASKER: ContextVar[str | None] = ContextVar("asker", default=None)
 MAX_BATCH = 1_000
 MAX_COMPUTATIONS = 2  # at once; each may hold a large value in memory
 
@@ -48,6 +53,8 @@ class Desk:
     def commit(self, items: Sequence[Item]) -> asyncio.Future[list[Refused]]:
         """Resolves after the commit, with the refusals. After Unavailable, it may or may not have happened."""
         done: asyncio.Future[list[Refused]] = asyncio.get_running_loop().create_future()
+        if asker := ASKER.get():
+            items = [Asked(item, asker) if isinstance(item, Command) else item for item in items]
         self._queue.append(_Waiting(items, done))
         if self._committer is None or self._committer.done():
             self._committer = self._tasks.spawn(self._commit_all())
@@ -111,6 +118,9 @@ class Desk:
             for follower, any_change in self._followers.get(run_id, {}).items():
                 if (any_change or run.state != RunState.RUNNING) and not follower.done():
                     follower.set_result(None)
+        for follower in self._followers.get(ANY_RUN, ()) if commit.changes.receipts else ():
+            if not follower.done():
+                follower.set_result(None)
 
     async def _wake(self, task: str, at: float) -> None:
         await asyncio.sleep(max(0.0, at - time.time()) + 0.002)

@@ -6,6 +6,7 @@ CREATE TABLE projects (
     name text COLLATE "C" PRIMARY KEY,
     last_turn text NOT NULL DEFAULT '',  -- a cache is valid only while this names its own last commit
     counter bigint NOT NULL DEFAULT 0,   -- the source of ranks, dispatch numbers, epochs and stamps
+    position bigint NOT NULL DEFAULT 0,  -- how many receipts it has ever had
     start_team text NOT NULL DEFAULT '', -- the hash of the team file that an orchestrator last started with
     team_version bigint NOT NULL DEFAULT 0
 );
@@ -25,6 +26,40 @@ CREATE TABLE receipts (
     hash text NOT NULL,
     body text NOT NULL,
     PRIMARY KEY (project, run_id, seq)
+);
+
+-- One row for each commit that wrote receipts: the order in which a project's events are read.
+CREATE TABLE commits (
+    project text COLLATE "C",
+    position bigint,          -- of its last receipt, among all of the project's
+    stretches text NOT NULL,  -- for each run: its id, when it was created, and the first and last seq
+    PRIMARY KEY (project, position)
+);
+
+CREATE TABLE tokens (
+    project text COLLATE "C",
+    number bigint,
+    name text COLLATE "C" NOT NULL,
+    hash text COLLATE "C" NOT NULL UNIQUE,  -- SHA-256; the token itself is shown once, and never stored
+    roles text NOT NULL,
+    created_at double precision NOT NULL,
+    created_by text NOT NULL,
+    expires_at double precision,
+    revoked_at double precision,
+    PRIMARY KEY (project, number)
+);
+
+-- What was done to a project outside any run, and what was refused.
+CREATE TABLE actions (
+    project text COLLATE "C",
+    number bigint,
+    at double precision NOT NULL,
+    actor text NOT NULL,
+    action text NOT NULL,
+    subject text,
+    outcome text NOT NULL,
+    rule text,
+    PRIMARY KEY (project, number)
 );
 
 CREATE TABLE plans (

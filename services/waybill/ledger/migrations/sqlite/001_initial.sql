@@ -4,6 +4,7 @@ CREATE TABLE projects (
     name text PRIMARY KEY,
     last_turn text NOT NULL DEFAULT '',
     counter integer NOT NULL DEFAULT 0,
+    position integer NOT NULL DEFAULT 0,
     start_team text NOT NULL DEFAULT '',
     team_version integer NOT NULL DEFAULT 0
 );
@@ -23,6 +24,38 @@ CREATE TABLE receipts (
     hash text NOT NULL,
     body text NOT NULL,
     PRIMARY KEY (project, run_id, seq)
+);
+
+CREATE TABLE commits (
+    project text,
+    position integer,
+    stretches text NOT NULL,
+    PRIMARY KEY (project, position)
+);
+
+CREATE TABLE tokens (
+    project text,
+    number integer,
+    name text NOT NULL,
+    hash text NOT NULL UNIQUE,
+    roles text NOT NULL,
+    created_at real NOT NULL,
+    created_by text NOT NULL,
+    expires_at real,
+    revoked_at real,
+    PRIMARY KEY (project, number)
+);
+
+CREATE TABLE actions (
+    project text,
+    number integer,
+    at real NOT NULL,
+    actor text NOT NULL,
+    action text NOT NULL,
+    subject text,
+    outcome text NOT NULL,
+    rule text,
+    PRIMARY KEY (project, number)
 );
 
 CREATE TABLE plans (

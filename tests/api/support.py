@@ -1,0 +1,72 @@
+"""The API of an embedded runtime, served on loopback from the test's own event loop."""
+
+import asyncio
+import json
+from contextlib import AsyncExitStack, asynccontextmanager
+from types import SimpleNamespace
+
+import httpx
+from waybill.api.server import listen, serving
+from waybill.api.service import Service
+from waybill.files import parse_team
+from waybill.operations.access import Projects
+from waybill.operations.embedded import embedded
+from waybill.operations.remote import remote
+from waybill.operations.team_file import TeamFile
+from waybill.settings import Settings
+
+from tests.cli.support import TOKEN, project_in
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+@asynccontextmanager
+async def api_of(projects):
+    """`http` and `remote` hold the operator's token."""
+    started = asyncio.Event()
+    started.set()
+    service = Service(projects, TOKEN, started)
+    with listen(Settings(listen="127.0.0.1:0")) as listener:
+        async with (
+            serving(service, listener) as url,
+            httpx.AsyncClient(base_url=url, headers=bearer(TOKEN), trust_env=False, timeout=60) as http,
+            remote(url, TOKEN) as client,
+        ):
+            yield SimpleNamespace(url=url, http=http, remote=client, service=service)
+
+
+@asynccontextmanager
+async def served(tmp_path_factory, **teams):
+    """One project for each team; the first is the main one, and `embedded` is its client."""
+    with project_in(tmp_path_factory) as folder:
+        async with AsyncExitStack() as stack:
+            clients = []
+            for project, team in teams.items():
+                team_file = TeamFile(parse_team(team), folder.folder / "waybill.yaml")
+                settings = Settings(home=folder.home, project=project)
+                clients.append(await stack.enter_async_context(embedded(settings, team_file, needed=())))
+            api = await stack.enter_async_context(api_of(Projects(*(client.backend for client in clients))))
+            api.embedded, api.folder = clients[0], folder
+            yield api
+
+
+async def post(api, name, token=TOKEN, status=200, project=None, **body):
+    headers = bearer(token) | ({"Waybill-Project": project} if project else {})
+    response = await api.http.post(f"/v1/{name}", json=body, headers=headers)
+    assert response.status_code == status, response.text
+    return response.json()
+
+
+async def read_events(response):
+    """Each server-sent event that has data, as its fields."""
+    fields = {}
+    async for line in response.aiter_lines():
+        if line:
+            name, _, value = line.partition(": ")
+            fields[name] = json.loads(value) if name == "data" else value
+            continue
+        if "data" in fields:
+            yield fields
+        fields = {}
