@@ -12,6 +12,7 @@ from waybill.cli import (
     service_commands,
     steering_commands,
     step,
+    talk_commands,
 )
 
 # Help is plain text: Rich would take several times as long to import as all the rest.
@@ -25,6 +26,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 app.add_typer(run_commands.app)
+app.add_typer(talk_commands.app)
 app.add_typer(batch_commands.app)
 app.add_typer(steering_commands.app)
 app.add_typer(service_commands.app)

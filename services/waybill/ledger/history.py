@@ -83,6 +83,13 @@ class History:
             raise NotFound(f"run {run_id!r} has no step {step_id!r}; `waybill status {run_id}` lists its steps")
         return run, rows.read_step(found[0][0])
 
+    async def some_steps(self, run_id: str, step_ids: set[str]) -> dict[str, Step]:
+        """Those that exist, by id."""
+        query = "SELECT body FROM steps WHERE project = $1 AND task_id = ANY($2)"
+        async with self._database.reading() as session:
+            found = await session.fetch(query, self._project, [task_id(run_id, each) for each in step_ids])
+        return {step.id: step for step in (rows.read_step(body) for (body,) in found)}
+
     async def runs_of_others(self, driver: str) -> list[Run]:
         """The open runs that this driver does not drive."""
         query = "SELECT body FROM runs WHERE project || '' = $1 AND ended_at IS NULL AND driver <> $2"

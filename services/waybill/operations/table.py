@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar, get_type_hints
 from pydantic import BaseModel
 
 from waybill.operations import (
+    conversation,
     dead,
     events,
     jobs,
@@ -66,6 +67,7 @@ RECORDS = _add("records", "read", stored_records.stored_records)
 RECEIPTS = _add("receipts", "read", records.receipts)
 EVENTS = _add("events", "read", events.events)
 TRANSITIONS = _add("transitions", "read", records.transitions)
+CONVERSATION = _add("conversation", "read", conversation.conversation)
 REPLAY = _add("replay", "read", records.replay)
 REBUILD = _add("rebuild", "admin", records.rebuild)
 PRUNE = _add("prune", "admin", records.prune)
