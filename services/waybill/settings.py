@@ -1,6 +1,7 @@
 """What the environment says: every variable starts with WAYBILL_, and an empty one is unset."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -83,9 +84,10 @@ def http_url(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def load_settings() -> Settings:
+def load_settings(**given: Any) -> Settings:
+    """What is `given` comes before the environment."""
     try:
-        return Settings()
+        return Settings(**given)
     except ValidationError as error:
         faults = []
         for fault in error.errors():

@@ -9,6 +9,7 @@ from waybill.contracts.team import BUILT_IN_AGENTS, Team
 from waybill.core.encoding import clean, shorten
 from waybill.core.validation import bind_inputs, parse_input
 from waybill.files import PlanFile, load_plan, load_team
+from waybill.files.loading import typed_path
 from waybill.operations.plans import agents_of
 from waybill.operations.team_file import DEFAULT_TEAM, TeamFile
 from waybill.settings import load_settings
@@ -37,7 +38,7 @@ def checked_team(plan: PlanFile, given: Path | None) -> TeamFile:
 def read_inputs(plan: PlanFile, pairs: list[str]) -> dict[str, Any]:
     """Checked against the plan. Each file is a Path, for the client to upload."""
     given = given_inputs(plan, pairs)
-    for name, path in default_files(plan).items():
+    for name, path in plan.default_files().items():
         if name not in given:
             given[name] = _file(name, path)
     files: dict[str, Any] = {
@@ -60,21 +61,12 @@ def given_inputs(plan: PlanFile, pairs: list[str]) -> dict[str, Any]:
         if name not in specs:
             given[name] = text  # refused when the inputs are bound, with the nearest spelling
         elif specs[name].type == "file":
-            given[name] = _file(name, _path(Path(), text))
+            given[name] = _file(name, typed_path(Path(), text))
         elif specs[name].type == "path":
-            given[name] = str(_path(Path.cwd(), text))  # agents start in the team's folder, not here
+            given[name] = str(typed_path(Path.cwd(), text))  # agents start in the team's folder, not here
         else:
             given[name] = parse_input(name, specs[name], text)
     return given
-
-
-def default_files(plan: PlanFile) -> dict[str, Path]:
-    files = {name: spec.default for name, spec in plan.graph.plan.inputs.items() if spec.type == "file"}
-    return {name: _path(plan.path.parent, text) for name, text in files.items() if isinstance(text, str)}
-
-
-def _path(folder: Path, text: str) -> Path:
-    return folder / (Path(text).expanduser() if text.startswith("~/") else text)
 
 
 def _file(name: str, path: Path) -> Path:

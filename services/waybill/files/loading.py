@@ -12,7 +12,7 @@ from waybill.contracts.team import Team
 from waybill.core.graph import Graph
 from waybill.core.problems import Problems
 from waybill.core.validation import check_team
-from waybill.files.documents import graph_of, team_of
+from waybill.files.documents import Model, graph_of, team_of, validated
 from waybill.files.reading import read_tree
 from waybill.files.report import report
 from waybill.files.tree import line_of
@@ -30,6 +30,10 @@ class PlanFile:
     def check_team(self, team: Team) -> None:
         with _reported(self.path, self._tree):
             check_team(self.graph, team)
+
+    def default_files(self) -> dict[str, Path]:
+        files = {name: spec.default for name, spec in self.graph.plan.inputs.items() if spec.type == "file"}
+        return {name: typed_path(self.path.parent, text) for name, text in files.items() if isinstance(text, str)}
 
 
 def load_plan(path: Path) -> PlanFile:
@@ -65,6 +69,16 @@ def parse_plan(data: Any) -> Graph:
 def parse_team(data: Any) -> Team:
     with _reported():
         return _made(team_of, data, Problems())
+
+
+def parse_part(data: Any, model: type[Model]) -> Model:
+    """One piece of a plan, such as a step."""
+    with _reported():
+        return _made(lambda tree, problems: validated(tree, model, problems)[0], data, Problems())
+
+
+def typed_path(folder: Path, text: str) -> Path:
+    return folder / (Path(text).expanduser() if text.startswith("~/") else text)
 
 
 def _split(tree: Any) -> tuple[Any, dict[str, Any]]:

@@ -36,6 +36,11 @@ class EmbeddedClient(LocalClient):
         await until_available(self._adopt, await self.backend.ledger.history.run(result.id))
         return True
 
+    async def drive(self, run_id: str) -> None:
+        """Take it over if nobody drives it and it suits this team."""
+        with suppress(Refused):
+            await until_available(self._adopt, await self.backend.ledger.history.run(run_id))
+
     async def _adopt(self, run: Run) -> None:
         backend = self.backend
         driver = backend.orchestrator.driver

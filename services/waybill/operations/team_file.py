@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from waybill.contracts.errors import Refused
 from waybill.contracts.team import Team
 
 DEFAULT_TEAM = Path("waybill.yaml")
@@ -32,4 +33,9 @@ class TeamFile(NamedTuple):
 
 def team_path(name: str, home: Path) -> Path:
     """Where the team file that a run remembers is now."""
+    if name == IN_A_PROGRAM:
+        raise Refused(
+            "the run's agents are functions of a Python program: continue it there, with `wait` or "
+            "`Waybill(resume=True)`, or name a team that has them with --team FILE"
+        )
     return home.resolve().parent / name
