@@ -37,6 +37,7 @@ class _BaseContext:
     def __init__(self, link: Link, store: ArtifactFolder, identity: tuple[str, str, int, int], terms: Terms) -> None:
         self.run_id, self.step_id, self.attempt, self.epoch = identity
         self.scheduled, self.allowance, self._review = terms["scheduled"], terms["allowance"], terms["review"]
+        self._repo = terms["repo"]
         self._link = link
         self._store = store
         self._journal = Journal(link, store, self._waiting)
@@ -51,6 +52,11 @@ class _BaseContext:
     def folder(self) -> Path:
         """The attempt's own folder, with the step's `files`. It is removed afterwards."""
         return Path(self._link.ask("folder"))
+
+    @property
+    def worktree(self) -> Path | None:
+        """Where the step's `repo` is checked out."""
+        return Path(self._repo["folder"]) if self._repo else None
 
     @property
     def out(self) -> Path:

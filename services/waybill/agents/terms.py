@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, cast
 
 if TYPE_CHECKING:
     from waybill.contracts.envelope import RequestBody
@@ -11,7 +11,16 @@ if TYPE_CHECKING:
 _MAX_AMOUNT = 1e14
 
 
+class RepoTerms(TypedDict):
+    name: str
+    commit: str  # what the worktree has checked out
+    writes: list[str]  # empty if it is read-only
+    folder: str
+    variables: dict[str, str]
+
+
 class Terms(TypedDict):
+    repo: RepoTerms | None
     review: dict[str, Any] | None
     allowance: dict[str, float]
     scheduled: str | None
@@ -27,7 +36,8 @@ class Review(NamedTuple):
 
 def terms_of(body: RequestBody) -> Terms:
     review = body.review.model_dump() if body.review else None
-    return {"review": review, "allowance": dict(body.allowance or {}), "scheduled": body.scheduled}
+    repo = cast(RepoTerms, body.repo.model_dump(include=set(RepoTerms.__annotations__))) if body.repo else None
+    return {"repo": repo, "review": review, "allowance": dict(body.allowance or {}), "scheduled": body.scheduled}
 
 
 def amounts(call: str, tokens: float, cost_usd: float, calls: float) -> dict[str, float]:

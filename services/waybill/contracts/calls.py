@@ -4,10 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from waybill.contracts.commits import Change
 from waybill.contracts.fields import Name
 from waybill.contracts.limits import MAX_TASKS_PER_DELEGATION
 from waybill.contracts.plan import FormField
-from waybill.contracts.values import Value
+from waybill.contracts.values import Reference, Value
 
 Usage = dict[Annotated[str, Field(pattern=r"^(calls|tokens|cost_usd)$")], Annotated[float, Field(ge=0, lt=1e15)]]
 Key = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
@@ -53,6 +54,7 @@ class SaveCheckpoint(Message):
     op: Literal["checkpoint.save"] = "checkpoint.save"
     key: Key
     value: Value
+    change: Change | None = Field(default=None, description="The worktree's edits so far, which come back with it")
 
 
 class LoadCheckpoint(Message):
@@ -75,6 +77,7 @@ class Delegate(Message):
     op: Literal["delegate"] = "delegate"
     key: Key
     tasks: list[Task] = Field(min_length=1, max_length=MAX_TASKS_PER_DELEGATION)
+    change: Change | None = Field(default=None, description="The worktree's edits so far, which the children see")
 
 
 class Reserve(Message):
@@ -95,6 +98,7 @@ Call = Annotated[
 class TaskResult(Message):
     output: Value | None = None
     error: str | None = None
+    diff: Reference | None = Field(default=None, description="Its edits, for the parent's worktree")
 
 
 class CallAnswer(Message):
@@ -102,6 +106,7 @@ class CallAnswer(Message):
 
     outcome: Literal["go", "recorded", "absent", "look_up", "busy", "refused"]
     value: Value | None = None
+    change: Change | None = None
     results: list[TaskResult] = []
     stamp: int | None = None
     allowance: Usage | None = None

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, SerializeAsAny
 
 from waybill.contracts.calls import Call, CallAnswer, Message, Usage
+from waybill.contracts.commits import Change, Commit, CommitId
 from waybill.contracts.fields import QueueName
 from waybill.contracts.limits import MAX_ERROR_CHARS, MAX_FILES_PER_STEP, MAX_RECORDS_PER_ATTEMPT, MAX_SUMMARY_CHARS
 from waybill.contracts.receipt import Finding
@@ -60,6 +61,18 @@ class ArtifactPlace(Message):
     mark: str
 
 
+class Checkout(Message):
+    """The worktree of one attempt: the pinned commit, with `starts` merged into it."""
+
+    name: str = Field(description="One of the team's `repos`")
+    commit: CommitId = Field(description="Pinned for the whole run")
+    starts: list[Commit] = []
+    resolve: Commit | None = Field(default=None, description="Merged in last, with its conflicts left in the files")
+    draft: Change | None = Field(default=None, description="An earlier round's or agent's edits, to go on from")
+    writes: list[str] = Field(default=[], description="What it may change; with none, it is read-only")
+    title: str | None = Field(default=None, description="The subject of its commit")
+
+
 class RequestBody(Message):
     revision: str = Field(description="The agent definition that the orchestrator expects")
     attempt: int
@@ -72,6 +85,7 @@ class RequestBody(Message):
     suspect: bool = Field(default=False, description="An earlier attempt was lost with its worker")
     apart: bool = Field(default=False, description="It must not share a worker with another suspect")
     artifacts: ArtifactPlace | None = None
+    repo: Checkout | None = None
     review: Review | None = None
     allowance: Usage | None = Field(default=None, description="What is reserved for it, in each unit that has a limit")
     scheduled: str | None = Field(default=None, description="The tick, if a schedule started the run")
@@ -163,6 +177,7 @@ class DoneBody(Ending):
     output: Value
     files: Files = Field(default={}, max_length=MAX_FILES_PER_STEP)
     summary: str | None = Field(default=None, max_length=MAX_SUMMARY_CHARS)
+    change: Change | None = None
 
 
 class Done(FromOwner):
@@ -189,6 +204,7 @@ class Failed(FromOwner):
 class HandoffBody(Ending):
     agent: Id
     input: Value | None = Field(default=None, description="Default: the step's input")
+    change: Change | None = None
 
 
 class Handoff(FromOwner):

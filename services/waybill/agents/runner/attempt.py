@@ -72,6 +72,14 @@ class Attempt:
                 self._folder = self._cleanup.enter_context(self.scratch.step_folder())
             return self._folder
 
+    def work_folder(self) -> Path:
+        """The step's worktree, or else its own folder."""
+        return Path(repo["folder"]) if (repo := self.terms["repo"]) else self.folder()
+
+    def variables(self) -> dict[str, str]:
+        """What its worktree adds to the environment: a temp folder and a port of its own."""
+        return repo["variables"] if (repo := self.terms["repo"]) else {}
+
     def record(self, name: str, file: BinaryIO) -> None:
         """Keeps it under this name, however the attempt ends. It is none of the step's files."""
         self.tell("record", name, self.store.put(file))

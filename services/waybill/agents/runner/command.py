@@ -2,6 +2,7 @@
 
 import io
 import os
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -29,8 +30,9 @@ def _variables(terms: Terms) -> dict[str, str]:
 
 
 class CommandWork:
-    def __init__(self, command: list[str], output: str, variables: list[str]) -> None:
+    def __init__(self, command: list[str], output: str, variables: list[str], team_folder: str) -> None:
         self._command = command
+        self._team_folder = Path(team_folder)
         self._prints_json = output == "json"
         self._environment = {name: os.environ[name] for name in variables}
 
@@ -44,10 +46,11 @@ class CommandWork:
                 **self._environment,
                 **dict(zip(_IDENTITY_VARIABLES, map(str, attempt.identity), strict=True)),
                 **_variables(attempt.terms),
+                **attempt.variables(),
                 "WAYBILL_STEP_DIR": str(attempt.folder()),
                 SOCKET_VARIABLE: str(relay.path),
             }
-            status = execution.run(self._command, environment, relay)
+            status = execution.run(self._located(), environment, relay)
         if checking or status:
             attempt.record("log", execution.log.file())
             attempt.record("command", io.BytesIO(to_json({"argv": self._command, "exit_status": status})))
@@ -70,6 +73,13 @@ class CommandWork:
 
     def tidy(self) -> bool:
         return True
+
+    def _located(self) -> list[str]:
+        """A worktree's own copy of a script comes first: the team folder's may go and work in the user's checkout."""
+        program, *arguments = self._command
+        if "/" in program and not Path(program).exists():
+            program = str(self._team_folder / program)
+        return [program, *arguments]
 
     def _output(self, execution: Execution) -> Any:
         text = as_text(execution.stdout)

@@ -59,7 +59,7 @@ def _work(settings: dict[str, Any]) -> Work:
         return PythonWork(settings["python"], settings["team_folder"])
     from waybill.agents.runner.command import CommandWork
 
-    return CommandWork(settings["command"], settings["output"], settings["env"])
+    return CommandWork(settings["command"], settings["output"], settings["env"], settings["team_folder"])
 
 
 def _fork_runners(forks: socket.socket, reports: int) -> socket.socket | None:

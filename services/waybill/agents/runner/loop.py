@@ -6,8 +6,10 @@ import os
 import signal
 import socket
 import sys
+import tempfile
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -39,7 +41,11 @@ def run_attempts(connection: socket.socket, work: Work, settings: dict[str, Any]
         while True:
             _, shared, *order = channel.receive()
             attempt = Attempt(channel, ArtifactFolder(Path(shared)) if shared else store, scratch, *order)
-            outcome = _outcome(work, attempt, settings["team_folder"])
+            if repo := attempt.terms["repo"]:
+                with _environment(repo["variables"]):
+                    outcome = _outcome(work, attempt, repo["folder"])
+            else:
+                outcome = _outcome(work, attempt, settings["team_folder"])
             reusable = work.tidy() and _left_clean(streams)
             attempt.close()
             channel.tell("end", reusable, outcome)
@@ -47,9 +53,22 @@ def run_attempts(connection: socket.socket, work: Work, settings: dict[str, Any]
                 threading.Event().wait()  # for the keeper, which kills all that is left
 
 
-def _outcome(work: Work, attempt: Attempt, team_folder: str) -> Message:
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(variables)
+    tempfile.tempdir = None  # it remembers TMPDIR
     try:
-        os.chdir(team_folder)
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+        tempfile.tempdir = None
+
+
+def _outcome(work: Work, attempt: Attempt, folder: str) -> Message:
+    try:
+        os.chdir(folder)
         try:
             output = work.perform(attempt, attempt.open())
         finally:
