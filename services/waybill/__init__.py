@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from waybill.agents.terms import Review
     from waybill.contracts.errors import Conflict, Invalid, NotFound, Refused, Unavailable, WaybillError
     from waybill.contracts.receipt import RunState, State
+    from waybill.exports.checking import check_export
     from waybill.operations.results import RunResult
     from waybill.sdk.asynchronous import Waybill
     from waybill.sdk.blocking import BlockingWaybill
@@ -46,6 +47,7 @@ __all__ = [
     "Unavailable",
     "Waybill",
     "WaybillError",
+    "check_export",
 ]
 
 # Loaded on use: every process that Waybill starts imports this file.
@@ -79,6 +81,7 @@ _MODULES = {
     "Unavailable": "waybill.contracts.errors",
     "Waybill": "waybill.sdk.asynchronous",
     "WaybillError": "waybill.contracts.errors",
+    "check_export": "waybill.exports.checking",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -81,7 +81,7 @@ async def arun_agent(
         paths = {name: Path(folder, f"file{number}") for number, name in enumerate(files or {})}
         for name, content in (files or {}).items():
             paths[name].write_bytes(content.encode() if isinstance(content, str) else content)
-        team = {"policy": {"approve": []}}
+        team: dict[str, Any] = {"policy": {"approve": []}}
         async with Waybill({**(agents or {}), _NAME: function}, team=team, home=Path(folder, "home")) as waybill:
             inputs = {"input": input} | {path.name: path for path in paths.values()}
             await waybill.submit(_plan(paths, step), inputs, id=_NAME)

@@ -1,5 +1,6 @@
 """Commands about runs."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
@@ -102,12 +103,27 @@ def receipts(run_id: Run, as_json: Json = False) -> None:
 
 
 @app.command()
-def replay(
+def export(
     run_id: Run,
-    rebuild: Annotated[bool, Option("--rebuild", help="Replace the stored state with the result.")] = False,
+    to: Annotated[Path | None, Option(metavar="FOLDER", help="A new folder. Default: run-RUN.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Work out a run's state from its log, and compare; exits 1 if they differ."""
-    from waybill.cli import inspecting
+    """Write a run's receipts, plans and evidence as plain files, with a case for each failed step."""
+    from waybill.cli import exporting
 
+    execute(exporting.export(run_id, to, as_json))
+
+
+@app.command()
+def replay(
+    run_id: Annotated[str, Argument(metavar="RUN|FOLDER", help="A run's id, or an export's folder.")],
+    rebuild: Annotated[bool, Option("--rebuild", help="Replace the stored state with the result.")] = False,
+    head: Annotated[str | None, Option(metavar="HASH", help="The head that the export must have.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Work out a run's state from its log, and compare; or check an export. Exits 1 if they differ."""
+    from waybill.cli import exporting, inspecting
+
+    if exporting.names_a_folder(run_id) or head is not None:
+        execute(exporting.replay(Path(run_id), head, rebuild, as_json))
     execute(inspecting.replay(run_id, rebuild, as_json))

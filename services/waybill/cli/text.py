@@ -1,6 +1,5 @@
 """Printing. Text from agents stays text: only a result that goes to a pipe or a file is left as it is."""
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -8,12 +7,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
-# Control characters, and those that reorder or break lines unseen.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def harmless(text: str) -> str:
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+from waybill.core.encoding import UNSAFE
+from waybill.core.encoding import harmless as harmless
 
 
 def one_line(text: str, limit: int = 300) -> str:
@@ -49,7 +44,7 @@ def show_json(*things: Any) -> None:
 def _json(thing: Any, indent: int | None = None) -> bytes:
     encoded = to_json(thing, indent=indent)
     if sys.stdout.isatty():
-        return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded.decode()).encode()
+        return UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded.decode()).encode()
     return encoded
 
 

@@ -1,5 +1,6 @@
 """The one way that data becomes a stored value, and that text is bounded."""
 
+import re
 from typing import Any
 
 from pydantic_core import from_json
@@ -9,6 +10,12 @@ from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_VALUE_BYTES, MAX_VALUE_DEPTH
 
 _PARSER_DEPTH = 200  # where pydantic's JSON parser gives up
+# Control characters, and those that reorder or break lines unseen.
+UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def harmless(text: str) -> str:
+    return UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def clean(text: str) -> str:

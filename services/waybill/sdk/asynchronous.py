@@ -4,6 +4,7 @@ import io
 from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -28,6 +29,7 @@ from waybill.settings import load_settings
 from waybill.tasks import Tasks
 
 if TYPE_CHECKING:
+    from waybill.exports.writing import Exported
     from waybill.sdk.blocking import BlockingWaybill
 
 Out = TypeVar("Out", bound=BaseModel)
@@ -166,6 +168,13 @@ class Waybill:
         content = io.BytesIO()
         await self.client.download(file["sha256"], content)
         return content.getvalue()
+
+    async def export(self, run_id: str, folder: str | PathLike[str]) -> "Exported":
+        """Writes its receipts, plans and evidence to a new folder, which `check_export` checks."""
+        from waybill.exports.writing import export
+
+        with _refusing():
+            return await export(self.client, run_id, Path(folder))
 
     async def answer(self, run_id: str, step_id: str, value: Any, *, subject: str | None = None) -> RunResult:
         """An option such as "retry", or a form's value or fields. `subject` binds it to the question as shown."""

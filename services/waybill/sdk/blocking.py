@@ -39,6 +39,7 @@ class BlockingWaybill:
     status = _blocking(Waybill.status)
     receipts = _blocking(Waybill.receipts)
     read = _blocking(Waybill.read)
+    export = _blocking(Waybill.export)
     answer = _blocking(Waybill.answer)
     approve = _blocking(Waybill.approve)
     deny = _blocking(Waybill.deny)
