@@ -179,6 +179,6 @@ def test_data_gets_the_same_messages_less_the_lines():
     assert "not a JSON number" in refusal(parse_plan, {"steps": steps, "output": float("nan")})
     assert "surrogate" in refusal(parse_plan, {"steps": steps, "output": {"\ud83d": 1}})
     assert (
-        refusal(parse_team, {"agents": {"a": {}}})
-        == "agents.a: an agent needs exactly one of 'python', 'command', 'model', 'cli' and 'external'"
+        refusal(parse_team, {"agents": {"a": {}}}) == "agents.a: an agent needs exactly one of "
+        "'python', 'command', 'model', 'cli', 'a2a', 'interactive' and 'external'"
     )

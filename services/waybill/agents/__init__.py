@@ -14,7 +14,11 @@ if TYPE_CHECKING:
 def build_agent(name: str, spec: AgentSpec, *, team_folder: Path, home: Path) -> Agent:
     """Starts nothing: see `Agent.start`."""
     # Imported here, since runners import this package and need no event loop.
-    from waybill.agents.kinds import CommandAgent, PythonAgent
+    from waybill.agents.kinds import CommandAgent, InteractiveAgent, PythonAgent
 
-    kind = PythonAgent if spec.python else CommandAgent
+    if spec.a2a:
+        from waybill.agents.a2a.agent import A2aAgent
+
+        return A2aAgent(name, spec, team_folder.absolute(), home.absolute())
+    kind = PythonAgent if spec.python else InteractiveAgent if spec.interactive else CommandAgent
     return kind(name, spec, team_folder.absolute(), home.absolute())

@@ -40,6 +40,10 @@ class Job(Protocol):
     @property
     def epoch(self) -> int: ...
 
+    @property
+    def is_unwanted(self) -> bool:
+        """It is being stopped, and no later attempt will take up what it began: it was cancelled, or timed out."""
+
     async def call(self, call: Call) -> CallAnswer:
         """Waits for the ledger, however long that takes. If the call ends the attempt, `run` is cancelled."""
 

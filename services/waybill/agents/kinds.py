@@ -2,12 +2,14 @@
 
 import os
 import shutil
+from collections.abc import Awaitable
 from pathlib import Path
 from typing import Any
 
 from waybill.agents.base import Job, Outcome, Unsuccessful
 from waybill.agents.environment import WORKER_LOGIN, agent_environment, interpreter_environment
 from waybill.agents.pool import Pool
+from waybill.agents.runner_handle import RunnerHandle
 from waybill.agents.server_handle import ServerHandle
 from waybill.contracts.errors import Refused
 from waybill.contracts.limits import MAX_ERROR_CHARS
@@ -15,7 +17,7 @@ from waybill.contracts.team import AgentSpec
 from waybill.core.encoding import shorten
 
 
-class _PooledAgent:
+class PooledAgent:
     def __init__(self, name: str, spec: AgentSpec, team_folder: Path, home: Path) -> None:
         self._name = name
         self._spec = spec
@@ -31,12 +33,19 @@ class _PooledAgent:
         except OSError as error:
             return Unsuccessful("transient", f"agent {self._name!r}: no process could be started: {error}")
         try:
-            return await runner.run(job)
+            return await self._run_in(runner, job)
         finally:
             self._pool.give_back(runner)
 
     async def close(self) -> None:
         await self._pool.close()
+
+    def _run_in(self, runner: RunnerHandle, job: Job) -> Awaitable[Outcome]:
+        return runner.run(job)
+
+    def _variables(self) -> list[str]:
+        """The names of those that its runners get, beside the plain ones."""
+        return self._spec.env
 
     def _work(self) -> dict[str, Any]:
         """What its runners do."""
@@ -51,10 +60,10 @@ class _PooledAgent:
     def _launch(self) -> ServerHandle:
         self._check()
         settings = {"team_folder": str(self._team_folder), "home": str(self._home), **self._work()}
-        return ServerHandle(self._name, settings, interpreter_environment(self._spec.env))
+        return ServerHandle(self._name, settings, interpreter_environment(self._variables()))
 
 
-class PythonAgent(_PooledAgent):
+class PythonAgent(PooledAgent):
     async def start(self) -> None:
         await self._pool.server()
 
@@ -62,7 +71,15 @@ class PythonAgent(_PooledAgent):
         return {"python": self._spec.python}
 
 
-class CommandAgent(_PooledAgent):
+class InteractiveAgent(PooledAgent):
+    async def start(self) -> None:
+        self._check()
+
+    def _work(self) -> dict[str, Any]:
+        return {"interactive": True}
+
+
+class CommandAgent(PooledAgent):
     async def start(self) -> None:
         """Only looks for the program. An agent that gets no step costs no process."""
         self._check()

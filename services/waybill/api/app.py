@@ -26,6 +26,10 @@ def _extend(app: FastAPI, service: Service) -> None:
     """Further routes and mounts, all behind the guard. A router's `lifespan` lasts as long as the server."""
     app.include_router(event_routes())
     app.include_router(artifact_routes())
+    if service.a2a_plans:
+        from waybill.api.a2a.routes import a2a_routes
+
+        app.include_router(a2a_routes(service.a2a_plans))
 
 
 def make_app(service: Service) -> FastAPI:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from starlette.requests import HTTPConnection
 
 from waybill.contracts.errors import Unavailable
+from waybill.core.graph import Graph
 from waybill.operations.access import Caller, Projects, Role, perform
 from waybill.operations.backend import Backend
 from waybill.operations.table import In, Operation, Out
@@ -25,6 +26,7 @@ class Service:
     open_paths: set[str] = field(default_factory=lambda: {"/healthz", "/readyz"})  # answered with no token
     # Tried in order for a request whose `Authorization` header names nobody; None passes it on.
     authenticators: list[Authenticator] = field(default_factory=list)
+    a2a_plans: dict[str, Graph] = field(default_factory=dict)  # by the name in their address
 
     async def until_started(self) -> None:
         if not self.started.is_set():

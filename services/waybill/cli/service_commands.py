@@ -1,5 +1,6 @@
 """Commands that serve until they are stopped."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option, Typer
@@ -8,25 +9,26 @@ from waybill.cli.execution import execute
 from waybill.cli.options import Team
 
 app = Typer()
+Served = Annotated[list[Path] | None, Option("--a2a", metavar="PLAN", help="Serve it as an A2A agent; repeatable.")]
 
 
 @app.command()
-def up(team: Team = None) -> None:
+def up(team: Team = None, a2a: Served = None) -> None:
     """Orchestrator, workers and API in one process, with no server."""
     from waybill.cli import serving
 
-    execute(serving.up(team), is_service=True)
+    execute(serving.up(team, a2a), is_service=True)
 
 
 @app.command()
-def orchestrator(team: Team = None) -> None:
+def orchestrator(team: Team = None, a2a: Served = None) -> None:
     """Serve a fleet's ledger and API.
 
     It applies the team file, if there is one and it has changed since the last start.
     """
     from waybill.cli import serving
 
-    execute(serving.orchestrator(team), is_service=True)
+    execute(serving.orchestrator(team, a2a), is_service=True)
 
 
 @app.command()

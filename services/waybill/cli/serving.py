@@ -7,6 +7,7 @@ from pathlib import Path
 
 from waybill.api.server import listen, serving
 from waybill.api.service import Service
+from waybill.cli.served_plans import served_plans
 from waybill.cli.text import show
 from waybill.contracts.errors import Refused
 from waybill.files import load_team
@@ -17,19 +18,19 @@ from waybill.operations.team_file import DEFAULT_TEAM, TeamFile
 from waybill.settings import load_settings
 
 
-async def up(path: Path | None) -> None:
+async def up(path: Path | None, a2a: list[Path] | None) -> None:
     from waybill.operations.embedded import embedded
 
     settings, path = load_settings(), path or DEFAULT_TEAM
     if names := ", ".join(name for name in settings.fleet_variables if name != "WAYBILL_URL"):
         raise Refused(f"`waybill up` uses no server, but {names} is set; unset it, or run `waybill orchestrator`")
     team_file, token = TeamFile(load_team(path), path), settings.token or secrets.token_urlsafe(32).lstrip("-")
-    started = asyncio.Event()
+    started, plans = asyncio.Event(), served_plans(a2a, team_file.team)
     started.set()
     with listen(settings) as listener:
         async with (
             embedded(settings, team_file) as client,
-            serving(Service(Projects(client.backend), token, started), listener) as url,
+            serving(Service(Projects(client.backend), token, started, a2a_plans=plans), listener) as url,
         ):
             if not settings.token:
                 show(f"export WAYBILL_URL={url} WAYBILL_TOKEN={token}")
@@ -38,15 +39,16 @@ async def up(path: Path | None) -> None:
             await client.adopt_all()
 
 
-async def orchestrator(path: Path | None) -> None:
+async def orchestrator(path: Path | None, a2a: list[Path] | None) -> None:
     from waybill.operations.fleet import fleet_backend, prepare
 
     settings, started = load_settings(), asyncio.Event()
     team = load_team(path or DEFAULT_TEAM) if path or DEFAULT_TEAM.exists() else None
+    plans = served_plans(a2a, team)
     # The API starts first, to answer health checks, and stops first, so that what it takes is still sent on.
     async with fleet_backend(settings) as backend, AsyncExitStack() as running:
         with listen(settings) as listener:
-            async with serving(Service(Projects(backend), settings.token, started), listener) as url:
+            async with serving(Service(Projects(backend), settings.token, started, a2a_plans=plans), listener) as url:
                 await prepare(backend, team)
                 await running.enter_async_context(backend.orchestrator.running())
                 started.set()

@@ -107,6 +107,7 @@ class Grant(Header):
 
 class Revoke(Header):
     kind: Literal["step.revoke"]
+    unwanted: bool | None = Field(default=None, description="The step was stopped: no attempt will take up its work")
 
 
 class Settled(Header):

@@ -61,6 +61,12 @@ MAX_RUNS_PER_REQUEST = 1_000
 MAX_LONG_POLL_SECONDS = 60.0
 MAX_FETCHED_STEP_BYTES = 64 * 1024**2  # of steps' large outputs, in one result
 
+MAX_A2A_FILE_BYTES = 16 * 1024**2  # of the files in one A2A message or task
+A2A_OUTAGE_SECONDS = 120.0  # for which an attempt goes on asking after a remote task
+A2A_CANCEL_SECONDS = 3.0  # for a remote task to be cancelled, before its runner is killed
+MAX_TOOL_RESULT_CHARS = 20_000  # of one MCP tool call
+SESSION_IDLE_SECONDS = 1800.0  # over HTTP, a step that its session does not mention for this long is handed back
+
 MAX_ROW_CHARS = 4_000_000  # of a batch job's data
 MAX_COLUMNS = 16_384  # as in Excel
 MAX_BATCH_ITEMS = 5_000

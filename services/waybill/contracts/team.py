@@ -30,7 +30,7 @@ class Policy(Document):
     )
 
 
-Kind = Literal["python", "command", "model", "cli", "external"]
+Kind = Literal["python", "command", "model", "cli", "a2a", "interactive", "external"]
 _Usd = Annotated[float, Field(ge=0, le=1e6)]
 # The fields that only some kinds take.
 _KINDS_OF: dict[str, tuple[Kind, ...]] = {
@@ -39,6 +39,7 @@ _KINDS_OF: dict[str, tuple[Kind, ...]] = {
     "price": ("model", "cli"),
     "allow": ("model", "cli"),
     "program": ("cli",),
+    "token_env": ("a2a",),
 }
 
 
@@ -71,6 +72,13 @@ class AgentSpec(Document):
     allow: list[Annotated[str, Field(min_length=1)]] = Field(
         default=[], description="Commands that it may run, each with any further arguments"
     )
+    a2a: Annotated[str, Field(pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?$")] | None = Field(
+        default=None, description="A remote agent's URL, with no login or query"
+    )
+    token_env: Annotated[str, Field(pattern=r"^[A-Z_][A-Z0-9_]*$")] | None = Field(
+        default=None, description="The worker's variable that holds the remote agent's bearer token"
+    )
+    interactive: bool = Field(default=False, description="A session takes its steps, through `waybill mcp`")
     external: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")] | None = Field(
         default=None, description="A worker of your own serves it. The text is its revision, such as v1"
     )
@@ -83,8 +91,11 @@ class AgentSpec(Document):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if sum(map(bool, (self.python, self.command, self.cli or self.model, self.external))) != 1:
-            raise ValueError("an agent needs exactly one of 'python', 'command', 'model', 'cli' and 'external'")
+        kinds_given = (self.python, self.command, self.cli or self.model, self.a2a, self.interactive, self.external)
+        if sum(map(bool, kinds_given)) != 1:
+            raise ValueError(
+                "an agent needs exactly one of 'python', 'command', 'model', 'cli', 'a2a', 'interactive' and 'external'"
+            )
         for name, kinds in _KINDS_OF.items():
             if getattr(self, name) and self.kind not in kinds:
                 raise ValueError(f"{name!r} is for {' and '.join(kinds)} agents, and this is a {self.kind} agent")
@@ -92,8 +103,8 @@ class AgentSpec(Document):
 
     @property
     def kind(self) -> Kind:
-        if self.external:
-            return "external"
+        if self.external or self.a2a or self.interactive:
+            return "external" if self.external else "a2a" if self.a2a else "interactive"
         return "python" if self.python else "command" if self.command else "cli" if self.cli else "model"
 
     @cached_property

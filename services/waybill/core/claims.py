@@ -26,7 +26,7 @@ def on_accept(turn: Turn, step: Step, accept: Accept) -> None:
     if step.lane == "owned" and (step.owner, step.granted_on) == (accept.reply_to, accept.message_id):
         mail.reply_grant(turn, accept, step)
     else:
-        mail.reply_revoke(turn, accept)
+        mail.reply_revoke(turn, accept, step)
 
 
 def _must_give_way(turn: Turn, team: Team, step: Step) -> bool:

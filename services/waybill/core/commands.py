@@ -43,6 +43,7 @@ class Answer:
     text: str
     verdict: bool = False  # it comes from `approve` or `deny`, so it is never a form's value
     subject: str | None = None  # the hash, or its start, of what the person saw
+    key: str | None = None  # once an answer with this key is taken, a repeat changes nothing
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ def take_back(turn: Turn, step: Step, kind: str, *, used: dict[str, float] | Non
     Until its usage arrives, it is charged what it is known to have `used`, or else all that it had reserved.
     """
     assert step.owner is not None
-    mail.revoke(turn, step.task_id, step.dispatch, step.agent, step.owner)
+    mail.revoke(turn, step.task_id, step.dispatch, step.agent, step.owner, unwanted=kind == "revoked")
     epoch, charge = str(step.epoch), step.allowance if used is None else used
     if charge:
         changes |= {"facts": {"usage": charge}, "provisional": step.provisional | {epoch: charge}}

@@ -77,8 +77,8 @@ def send_request(turn: Turn, step: Step) -> None:
         turn.mail.append((topology.mailbox(state.project, step.agent), request))
 
 
-def revoke(turn: Turn, task: str, dispatch: int, agent: str | None, worker: str) -> None:
-    envelope = Revoke(kind="step.revoke", **_header(turn, task, dispatch, agent))
+def revoke(turn: Turn, task: str, dispatch: int, agent: str | None, worker: str, *, unwanted: bool) -> None:
+    envelope = Revoke(kind="step.revoke", unwanted=unwanted or None, **_header(turn, task, dispatch, agent))
     turn.mail.append((topology.worker_queue(turn.state.project, worker), envelope))
 
 
@@ -92,8 +92,12 @@ def reply_grant(turn: Turn, to: Report, step: Step) -> None:
     _reply(turn, to, Grant, "step.grant", owner_epoch=step.epoch, timeout_seconds=step.timeout_seconds)
 
 
-def reply_revoke(turn: Turn, to: Report) -> None:
-    _reply(turn, to, Revoke, "step.revoke")
+def is_unwanted(step: Step | None) -> bool:
+    return step is None or step.closed or step.stopping is not None
+
+
+def reply_revoke(turn: Turn, to: Report, step: Step | None) -> None:
+    _reply(turn, to, Revoke, "step.revoke", unwanted=is_unwanted(step) or None)
 
 
 def reply_settled(turn: Turn, to: Report) -> None:

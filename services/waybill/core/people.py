@@ -7,7 +7,7 @@ from waybill.contracts.fields import duration_text
 from waybill.contracts.limits import MAX_INLINE_BYTES, MAX_SUMMARY_CHARS
 from waybill.contracts.receipt import State
 from waybill.contracts.team import USER
-from waybill.core import budgets, decisions, endings, exhaustion, failure, forms, policy
+from waybill.core import budgets, decisions, endings, exhaustion, failure, forms, journal, policy
 from waybill.core.commands import Answer
 from waybill.core.encoding import clean, shorten
 from waybill.core.lifecycle import PEOPLE
@@ -19,6 +19,15 @@ _SYNONYMS = {"yes": "approve", "y": "approve", "true": "approve", "no": "deny", 
 
 
 def answer(turn: Turn, command: Answer) -> None:
+    root = turn.state.find(task_id(command.run_id)) if command.key else None
+    if root and turn.state.call(root.run_id, f"answer:{command.key}"):
+        return
+    _answer(turn, command)
+    if root:
+        journal.write(turn, root, f"answer:{command.key}")
+
+
+def _answer(turn: Turn, command: Answer) -> None:
     named = turn.state.find(task_id(command.run_id, command.step_id))
     if named is None:
         raise NotFound(f"run {command.run_id!r} has no step {command.step_id!r}")

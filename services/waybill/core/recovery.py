@@ -33,4 +33,4 @@ def on_stray(turn: Turn, event: Stray) -> None:
     step = turn.state.find(event.task_id)
     is_open = step is not None and step.dispatch == event.dispatch and step.lane in ("mailed", "owned")
     if not is_open:
-        mail.revoke(turn, event.task_id, event.dispatch, event.agent, event.worker)
+        mail.revoke(turn, event.task_id, event.dispatch, event.agent, event.worker, unwanted=mail.is_unwanted(step))

@@ -132,4 +132,4 @@ def _on_late(turn: Turn, step: Step | None, event: Received) -> None:
     if isinstance(report, Ending):
         mail.reply_settled(turn, report)
     elif not isinstance(report, Reject):
-        mail.reply_revoke(turn, report)
+        mail.reply_revoke(turn, report, step)

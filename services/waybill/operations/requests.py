@@ -86,6 +86,7 @@ class AnswerRequest(RunRequest):
     text: Annotated[str, Field(min_length=1)]
     verdict: bool = Field(default=False, description="It is `approve` or `deny`, and never a form's value")
     subject: Subject | None = Field(default=None, description="The question's, or its start; refused if it has changed")
+    key: RunId | None = Field(default=None, description="Makes it safe to repeat: it cannot answer a later question")
 
 
 class BudgetRequest(RunRequest):

@@ -23,7 +23,7 @@ async def answer(backend: Backend, request: AnswerRequest) -> Answered:
     head = await backend.heads.read(request.run_id)  # an unknown run is named as such
     if backend.is_undriven(head.run):
         await _refuse_if_lapsed(backend, request)
-    command = Answer(request.run_id, request.step_id, request.text, request.verdict, request.subject)
+    command = Answer(request.run_id, request.step_id, request.text, request.verdict, request.subject, request.key)
     try:
         await backend.orchestrator.command(command, backend.ledger.project)
         answered, left = [request.step_id], dict[str, str]()

@@ -24,6 +24,7 @@ class Attempt:
     accepted_at: float | None = None
     started_at: float = 0.0
     revoked: bool = False
+    unwanted: bool = False
     stop_reason: tuple[FailureReason, str] | None = None
     unanswered: dict[str, Unanswered] = field(default_factory=dict)  # by message id
     repeats: int = 0

@@ -21,6 +21,10 @@ class AttemptJob:
         self._protocol = protocol
         self._answers = answers
 
+    @property
+    def is_unwanted(self) -> bool:
+        return self._attempt.unwanted or (self._attempt.stop_reason or ("",))[0] == "timeout"
+
     async def call(self, call: Call) -> CallAnswer:
         if self._attempt.phase != "running":
             return CallAnswer(outcome="refused", error="the attempt has ended")

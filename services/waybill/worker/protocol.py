@@ -65,6 +65,7 @@ class WorkerProtocol:
         elif attempt is None or attempt.request.task_id != order.task_id:
             return
         elif isinstance(order, Revoke):
+            attempt.unwanted = bool(order.unwanted)
             self._on_revoke(attempt)
         elif (asked := attempt.unanswered.pop(order.causation_id or "", None)) is None:
             return  # so a repeated grant starts nothing
@@ -160,7 +161,7 @@ class WorkerProtocol:
         if outcome is None:
             outcome = Unsuccessful(*attempt.stop_reason or ("stopped", "its worker was shutting down"))
         is_quick = self._now() - attempt.slot_taken_at < TICKET_SECONDS
-        ticket = is_quick and not attempt.revoked and not self.roster.closed and self.roster.free(attempt.agent) >= 0
+        ticket = is_quick and not attempt.revoked and not self.roster.closed and self.roster.may_refill(attempt.agent)
         attempt.phase, attempt.announce_at, attempt.repeat_at, attempt.repeats = "reporting", None, None, 0
         attempt.unanswered.clear()
         slept = self._host.time_of_day() - attempt.started_at - (self._awake - attempt.awake_at_start)
@@ -219,7 +220,7 @@ class WorkerProtocol:
             for dispatch, it in self.attempts.items()
             if not it.revoked
         }
-        agents = {agent: list(revisions) for agent, revisions in self.roster.specs.items()}
+        agents = {agent: list(revisions) for agent, revisions in self.roster.served()}
         count = next(self._numbers)
         return Heartbeat(
             project=self.project, worker=self.id, count=count, agents=agents, attempts=held, artifacts=artifacts
@@ -236,6 +237,10 @@ class WorkerProtocol:
         self._interrupted = True
         for attempt in list(self.attempts.values()):
             self._stop(attempt, "stopped", "its worker was shut down")
+
+    def hand_back(self, attempt: Attempt, why: str) -> None:
+        """If it is running, it ends at no cost in attempts."""
+        self._stop(attempt, "stopped", why)
 
     def _time_out_if_due(self, attempt: Attempt) -> None:
         if attempt.deadline is not None and attempt.deadline <= self._now():

@@ -57,6 +57,14 @@ def _work(settings: dict[str, Any]) -> Work:
         from waybill.agents.runner.function import PythonWork
 
         return PythonWork(settings["python"], settings["team_folder"])
+    if "a2a" in settings:
+        from waybill.agents.a2a.work import A2aWork
+
+        return A2aWork(settings["a2a"], settings["token_env"], settings["output"])
+    if "interactive" in settings:
+        from waybill.agents.runner.interactive import InteractiveWork
+
+        return InteractiveWork(settings["home"])
     from waybill.agents.runner.command import CommandWork
 
     return CommandWork(settings["command"], settings["output"], settings["env"], settings["team_folder"])

@@ -1,0 +1,17 @@
+"""Features whose libraries are optional."""
+
+from importlib.util import find_spec
+
+from waybill.contracts.errors import Refused
+
+_MODULES = {"a2a": "a2a", "mcp": "mcp"}
+
+
+def has_extra(extra: str) -> bool:
+    """Without importing it."""
+    return find_spec(_MODULES[extra]) is not None
+
+
+def require_extra(extra: str, feature: str) -> None:
+    if not has_extra(extra):
+        raise Refused(f"{feature} needs the extra {extra!r}; in Waybill's folder, run: pip install '.[{extra}]'")
