@@ -52,9 +52,9 @@ async def served(tmp_path_factory, **teams):
             yield api
 
 
-async def post(api, name, token=TOKEN, status=200, project=None, **body):
+async def post(api, operation, token=TOKEN, status=200, project=None, **body):
     headers = bearer(token) | ({"Waybill-Project": project} if project else {})
-    response = await api.http.post(f"/v1/{name}", json=body, headers=headers)
+    response = await api.http.post(f"/v1/{operation}", json=body, headers=headers)
     assert response.status_code == status, response.text
     return response.json()
 

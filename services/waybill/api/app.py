@@ -1,5 +1,6 @@
 """One route for each operation, and health."""
 
+import time
 from collections.abc import Awaitable, Callable
 from functools import cache
 from importlib.metadata import version
@@ -15,11 +16,13 @@ from waybill.api.artifacts import artifact_routes
 from waybill.api.description import describe
 from waybill.api.events import event_routes
 from waybill.api.guard import Guard, bounded_body, error_response, refusal_response
-from waybill.api.service import STARTING, Service, backend_of, perform_for
+from waybill.api.service import STARTING, Service, caller_of, confirm, perform_for, service_of
 from waybill.contracts.errors import WaybillError
 from waybill.contracts.limits import MAX_REQUEST_BYTES
 from waybill.operations.requests import refusal
 from waybill.operations.table import OPERATIONS, Operation
+
+SLOW_BODY_SECONDS = 0.05  # past this the token is checked again, or a body held back could outlive a revocation
 
 
 def _extend(app: FastAPI, service: Service) -> None:
@@ -63,13 +66,21 @@ def make_app(service: Service) -> FastAPI:
 
 def _endpoint(operation: Operation[Any, Any]) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
-        await backend_of(request, operation.role)  # before a body is read
+        service = service_of(request)
+        await service.until_started()
+        # Before a body is read.
+        await service.projects.check(caller_of(request), operation.name, operation.role, operation.also)
+        began = time.monotonic()
         body = b"".join([chunk async for chunk in bounded_body(request, MAX_REQUEST_BYTES)])
         try:
             given = operation.input.model_validate_json(body or b"{}")
         except ValidationError as error:
             raise refusal(error) from None
+        if time.monotonic() - began > SLOW_BODY_SECONDS:
+            await confirm(request)
         result = await perform_for(request, operation, given)
+        if operation.role == "read" and getattr(given, "seconds", 0):  # a long poll
+            await confirm(request)
         return Response(result.__pydantic_serializer__.to_json(result), media_type="application/json")
 
     return endpoint

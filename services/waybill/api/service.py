@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from starlette.requests import HTTPConnection
 
+from waybill.api.rates import Rates
 from waybill.contracts.errors import Unavailable
 from waybill.core.graph import Graph
 from waybill.operations.access import Caller, Projects, Role, perform
@@ -27,6 +28,7 @@ class Service:
     # Tried in order for a request whose `Authorization` header names nobody; None passes it on.
     authenticators: list[Authenticator] = field(default_factory=list)
     a2a_plans: dict[str, Graph] = field(default_factory=dict)  # by the name in their address
+    rates: Rates = field(default_factory=Rates)
 
     async def until_started(self) -> None:
         if not self.started.is_set():
@@ -50,9 +52,15 @@ def caller_of(request: HTTPConnection) -> Caller:
 async def backend_of(request: HTTPConnection, role: Role) -> Backend:
     """Of the caller's project. Raises Denied. The route states the same role: `openapi_extra={"x-role": role}`."""
     service = service_of(request)
-    backend = service.projects.admit(caller_of(request), role, request.url.path)
     await service.until_started()
-    return backend
+    # The route's pattern, since the path itself is the caller's own text.
+    path = getattr(request.scope.get("route"), "path", request.scope.get("root_path") or "the request")
+    return await service.projects.check(caller_of(request), path, role)
+
+
+async def confirm(request: HTTPConnection) -> None:
+    """Raises Unauthenticated if the request's token has been revoked, or has expired, since it began."""
+    await request.scope["waybill.confirm"]()
 
 
 async def perform_for(request: HTTPConnection, operation: Operation[In, Out], given: In) -> Out:

@@ -7,16 +7,19 @@ import typer
 from waybill.cli import (
     admin_commands,
     batch_commands,
+    projects,
     run_commands,
     schedule_commands,
     service_commands,
     steering_commands,
     step,
     talk_commands,
+    token_commands,
 )
 
 # Help is plain text: Rich would take several times as long to import as all the rest.
 app = typer.Typer(
+    cls=projects.ProjectGroup,
     help="A runtime for teams of AI agents.",
     epilog="Exit status: 0 success, 1 the run failed or was cancelled, 2 bad input, 3 the run waits for a person.",
     no_args_is_help=True,
@@ -31,6 +34,7 @@ app.add_typer(batch_commands.app)
 app.add_typer(steering_commands.app)
 app.add_typer(service_commands.app)
 app.add_typer(admin_commands.app)
+app.add_typer(token_commands.app)
 app.add_typer(schedule_commands.app, name="schedule", no_args_is_help=True)
 app.add_typer(step.app, name="step")
 

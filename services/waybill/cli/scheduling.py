@@ -10,7 +10,7 @@ from waybill.files import load_plan
 from waybill.operations import table
 from waybill.operations.connecting import connect
 from waybill.operations.local import local
-from waybill.operations.requests import Nothing
+from waybill.operations.paging import PageRequest
 from waybill.operations.timetable import AddScheduleRequest, MissedTicks, ScheduledRun, ScheduleRequest, ScheduleResult
 from waybill.settings import load_settings
 
@@ -42,7 +42,10 @@ async def remove(name: str, as_json: bool) -> None:
 
 
 async def list_all(as_json: bool) -> None:
-    found = await call(table.SCHEDULE_LIST, Nothing())
+    found = await call(table.SCHEDULE_LIST, PageRequest())
+    while found.next:
+        page = await call(table.SCHEDULE_LIST, PageRequest(cursor=found.next))
+        found.schedules, found.next = found.schedules + page.schedules, page.next
     if as_json:
         show_json(found)
         return

@@ -9,15 +9,16 @@ from waybill.cli.execution import execute
 from waybill.cli.options import Team
 
 app = Typer()
+Also = Annotated[list[str] | None, Option(metavar="PROJECT=FILE", help="Another project, with its team; repeatable.")]
 Served = Annotated[list[Path] | None, Option("--a2a", metavar="PLAN", help="Serve it as an A2A agent; repeatable.")]
 
 
 @app.command()
-def up(team: Team = None, a2a: Served = None) -> None:
+def up(team: Team = None, also: Also = None, a2a: Served = None) -> None:
     """Orchestrator, workers and API in one process, with no server."""
     from waybill.cli import serving
 
-    execute(serving.up(team, a2a), is_service=True)
+    execute(serving.up(team, also or [], a2a), is_service=True)
 
 
 @app.command()

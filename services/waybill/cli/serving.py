@@ -1,7 +1,9 @@
 """`up` and `orchestrator`."""
 
 import asyncio
+import re
 import secrets
+from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -10,15 +12,16 @@ from waybill.api.service import Service
 from waybill.cli.served_plans import served_plans
 from waybill.cli.text import show
 from waybill.contracts.errors import Refused
+from waybill.contracts.fields import QUEUE_NAME_PATTERN
 from waybill.files import load_team
 from waybill.logs import log
 from waybill.operations.access import Projects
 from waybill.operations.backend import Backend
 from waybill.operations.team_file import DEFAULT_TEAM, TeamFile
-from waybill.settings import load_settings
+from waybill.settings import Settings, load_settings
 
 
-async def up(path: Path | None, a2a: list[Path] | None) -> None:
+async def up(path: Path | None, also: list[str], a2a: list[Path] | None) -> None:
     from waybill.operations.embedded import embedded
 
     settings, path = load_settings(), path or DEFAULT_TEAM
@@ -27,16 +30,30 @@ async def up(path: Path | None, a2a: list[Path] | None) -> None:
     team_file, token = TeamFile(load_team(path), path), settings.token or secrets.token_urlsafe(32).lstrip("-")
     started, plans = asyncio.Event(), served_plans(a2a, team_file.team)
     started.set()
+    teams = [(settings, team_file), *_other_projects(settings, also)]
     with listen(settings) as listener:
-        async with (
-            embedded(settings, team_file) as client,
-            serving(Service(Projects(client.backend), token, started, a2a_plans=plans), listener) as url,
-        ):
+        async with AsyncExitStack() as stack:
+            clients = [await stack.enter_async_context(embedded(*each)) for each in teams]
+            service = Service(Projects(*(client.backend for client in clients)), token, started, a2a_plans=plans)
+            url = await stack.enter_async_context(serving(service, listener))
             if not settings.token:
                 show(f"export WAYBILL_URL={url} WAYBILL_TOKEN={token}")
-            client.serve_schedules()
-            await _announce(client.backend, "waybill ready", url)
-            await client.adopt_all()
+            for client in clients:
+                client.serve_schedules()
+            await _announce(service.projects.main, "waybill ready", url)
+            await asyncio.gather(*(client.adopt_all() for client in clients))
+
+
+def _other_projects(settings: Settings, also: list[str]) -> Iterator[tuple[Settings, TeamFile]]:
+    named = {settings.project}
+    for pair in also:
+        project, _, file = pair.partition("=")
+        if not file or not re.fullmatch(QUEUE_NAME_PATTERN, project):
+            raise Refused(f"--also takes a project's name and its team file, as in shop=shop.yaml, not {pair!r}")
+        if project in named:
+            raise Refused(f"--also {pair}: project {project!r} is served already, and has one team")
+        named.add(project)
+        yield settings.model_copy(update={"project": project}), TeamFile(load_team(Path(file)), Path(file))
 
 
 async def orchestrator(path: Path | None, a2a: list[Path] | None) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from waybill.cli.projects import in_project
 from waybill.core.encoding import UNSAFE
 from waybill.core.encoding import harmless as harmless
 
@@ -24,11 +25,11 @@ def indented(text: str) -> str:
 def tell(text: str) -> None:
     """On stderr. A reader that has gone must not stop a run."""
     with suppress(OSError):
-        print(harmless(text), file=sys.stderr, flush=True)
+        print(harmless(in_project(text)), file=sys.stderr, flush=True)
 
 
 def show(text: str) -> None:
-    write(f"{harmless(text)}\n".encode())
+    write(f"{harmless(in_project(text))}\n".encode())
 
 
 def write(data: bytes) -> None:
@@ -57,7 +58,7 @@ def show_value(value: Any, *, end_line: bool) -> None:
     if not isinstance(value, str):
         write(_json(value, indent=2) + b"\n")
     elif sys.stdout.isatty():
-        show(value.replace("\r\n", "\n").removesuffix("\n"))
+        write(harmless(value.replace("\r\n", "\n").removesuffix("\n")).encode() + b"\n")
     else:
         write(value.encode() + b"\n" * (end_line and not value.endswith("\n")))
 

@@ -10,7 +10,8 @@ from waybill.files import load_team
 from waybill.operations import table
 from waybill.operations.connecting import connect
 from waybill.operations.local import local
-from waybill.operations.requests import ApplyTeamRequest, LetterRequest, ListRequest, Nothing, PruneRequest
+from waybill.operations.paging import PageRequest
+from waybill.operations.requests import ApplyTeamRequest, LetterRequest, Nothing, PruneRequest
 from waybill.operations.table import In, Operation, Out
 from waybill.operations.team_file import DEFAULT_TEAM, TeamFile
 from waybill.settings import load_settings
@@ -34,7 +35,7 @@ async def prune(runs: bool, older_than: str | None, as_json: bool) -> None:
 
 
 async def list_letters(limit: int, as_json: bool) -> None:
-    found = await call(table.DEAD_LIST, ListRequest(limit=limit))
+    found = await call(table.DEAD_LIST, PageRequest(limit=limit))
     rows = [
         (it.id, it.died_at[:19] + "Z", it.owner and one_line(it.owner), one_line(it.reason)) for it in found.letters
     ]

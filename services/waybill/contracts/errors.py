@@ -37,6 +37,10 @@ class Unavailable(WaybillError):
     """A server cannot be reached; the same request may work later."""
 
 
+class TooFast(Unavailable):
+    """The caller is past its limit on requests; the same one will work in a moment."""
+
+
 class StepError(WaybillError):
     """Fails the one step that met it."""
 

@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 NAME_PATTERN = r"^[\w][\w-]{0,63}$"
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 # Agents and projects name queues and logins, so they keep to ASCII.
-QueueName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,47}$")]
+QUEUE_NAME_PATTERN = r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,47}$"
+QueueName = Annotated[str, Field(pattern=QUEUE_NAME_PATTERN)]
 RunId = Annotated[str, Field(pattern=r"^[\w][\w.@:+-]{0,127}$")]
 
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}

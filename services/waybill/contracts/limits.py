@@ -58,6 +58,9 @@ COMMAND_GRACE_SECONDS = 0.5  # for a command's children to finish writing once i
 
 MAX_REQUEST_BYTES = 32 * 1024**2  # the body of an HTTP call; files are streamed apart
 MAX_RUNS_PER_REQUEST = 1_000
+MAX_PAGE_ROWS = 10_000
+MAX_REQUESTS_PER_SECOND = 1_000  # for one token, at one orchestrator
+MAX_REQUEST_BURST = 5_000
 MAX_LONG_POLL_SECONDS = 60.0
 MAX_FETCHED_STEP_BYTES = 64 * 1024**2  # of steps' large outputs, in one result
 

@@ -12,6 +12,7 @@ from waybill.ledger.history import History
 from waybill.ledger.holders import Holders
 from waybill.ledger.jobs import Jobs
 from waybill.ledger.migrate import migrate
+from waybill.ledger.pages import Pages
 from waybill.ledger.schedules import Schedules
 from waybill.ledger.teams import Teams
 from waybill.ledger.tokens import Tokens
@@ -31,6 +32,7 @@ class Ledger:
         self.schedules = Schedules(database, project)
         self.dead_letters = DeadLetters(database, project)
         self.jobs = Jobs(database, project)
+        self.pages = Pages(database, project)
         self.feed = Feed(database, project)
         self.tokens = Tokens(database, project)
         self.actions = Actions(database, project)

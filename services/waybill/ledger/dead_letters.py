@@ -1,5 +1,6 @@
 """Messages that could not be used, kept with the reason until someone retries or drops them."""
 
+import math
 from dataclasses import dataclass
 from hashlib import sha256
 
@@ -52,11 +53,12 @@ class DeadLetters:
         self._database = database
         self._project = project
 
-    async def list(self, limit: int = 100) -> list[DeadLetter]:
-        """Newest first."""
-        query = f"SELECT {_COLUMNS} FROM dead_letters WHERE project = $1 ORDER BY died_at DESC, id LIMIT $2"
+    async def list(self, limit: int = 100, died_at: float = math.inf, letter_id: str = "") -> list[DeadLetter]:
+        """Newest first, after the given one."""
+        after = "(died_at < $3 OR (died_at = $3 AND id > $4))"
+        query = f"SELECT {_COLUMNS} FROM dead_letters WHERE project = $1 AND {after} ORDER BY died_at DESC, id LIMIT $2"
         async with self._database.reading() as session:
-            return [_letter(row) for row in await session.fetch(query, self._project, limit)]
+            return [_letter(row) for row in await session.fetch(query, self._project, limit, died_at, letter_id)]
 
     async def count(self) -> int:
         async with self._database.reading() as session:

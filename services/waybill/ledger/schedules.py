@@ -47,6 +47,12 @@ class Schedules:
             found = await session.fetch("SELECT body FROM schedules WHERE project = $1 ORDER BY name", self._project)
         return [SCHEDULE.validate_json(body) for (body,) in found]
 
+    async def page(self, after: str, limit: int) -> list[Schedule]:
+        query = "SELECT body FROM schedules WHERE project = $1 AND name > $2 ORDER BY name LIMIT $3"
+        async with self._database.reading() as session:
+            found = await session.fetch(query, self._project, after, limit)
+        return [SCHEDULE.validate_json(body) for (body,) in found]
+
     async def get(self, name: str) -> Schedule:
         async with self._database.reading() as session:
             return await self._existing(session, name)

@@ -28,10 +28,11 @@ class Backend:
         self.ledger = self.desk.ledger
         self.artifacts = orchestrator.artifacts
         self._artifacts_mark = self.artifacts.mark() if self.is_fleet else None
-        self.drivers = Drivers(settings.home)
+        self.drivers = Drivers(settings.home, settings.project)
         self.heads = Heads(self.ledger.history)
         self.position = SharedRead(lambda _: self.ledger.feed.position())
         self.plans = Plans()
+        self.is_served = True  # False for a project of which `waybill up` has no team
         self.closing = False  # ends long polls
         self._team = team_file.team if team_file else Team()
         self._team_read_at = float("-inf")

@@ -10,7 +10,7 @@ def connect(settings: Settings) -> AbstractAsyncContextManager[Client]:
     if url := settings.api_url():
         from waybill.operations.remote import remote
 
-        return remote(url, settings.token)
+        return remote(url, settings.token, settings.project if "project" in settings.model_fields_set else None)
     from waybill.operations.local import local
 
     return local(settings)

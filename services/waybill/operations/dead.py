@@ -10,8 +10,9 @@ from waybill.contracts.wire import Opened, Unreadable, unpack
 from waybill.ledger.dead_letters import DeadLetter
 from waybill.operations.backend import Backend
 from waybill.operations.listings import Letter, Letters
+from waybill.operations.paging import PageRequest
 from waybill.operations.records import iso_time
-from waybill.operations.requests import LetterRequest, ListRequest
+from waybill.operations.requests import LetterRequest
 from waybill.orchestrator.intake import sort_reports
 
 
@@ -27,10 +28,13 @@ def _listed(letter: DeadLetter, message: str | None = None) -> Letter:
     )
 
 
-async def list_letters(backend: Backend, request: ListRequest) -> Letters:
+async def list_letters(backend: Backend, request: PageRequest) -> Letters:
     """Messages that could not be used, each with its reason and owner."""
     letters = backend.ledger.dead_letters
-    return Letters(letters=list(map(_listed, await letters.list(request.limit))), total=await letters.count())
+    page, cursor = request.cut(
+        await letters.list(request.limit + 1, *request.before()), lambda it: f"{it.died_at!r} {it.id}"
+    )
+    return Letters(letters=list(map(_listed, page)), total=await letters.count(), next=cursor)
 
 
 async def show_letter(backend: Backend, request: LetterRequest) -> Letter:
@@ -62,6 +66,8 @@ async def _report_again(backend: Backend, letter: DeadLetter) -> str | None:
     for project, item in sort_reports(Delivery(letter.message, letter.speaker, letter.address), time.time()):
         if isinstance(item, DeadLetter):
             faults.append(item.reason)
+        elif project != backend.ledger.project:
+            faults.append("it is about another project")
         else:
             faults += map(str, await backend.orchestrator.desk(project).commit([item]))
     return next(iter(faults), None)

@@ -43,9 +43,9 @@ class Describer:
         self._held = {dispatch: held for beat in workers for dispatch, held in beat.attempts.items()}
 
     def steps(self) -> dict[str, StepResult]:
-        return {it.id: self._describe(it) for it in self._steps.values() if it.id and it.role not in HELPER_ROLES}
+        return {it.id: self.describe(it) for it in self._steps.values() if it.id and it.role not in HELPER_ROLES}
 
-    def _describe(self, step: Step) -> StepResult:
+    def describe(self, step: Step) -> StepResult:
         acting, node = step, self._graph.nodes.get(step.node)  # a superseded step's may be gone
         while not acting.closed and not acting.question and (inner := acting.budget_question or acting.awaits):
             acting = self._steps[inner]

@@ -12,14 +12,14 @@ from waybill.contracts.heartbeat import Heartbeat
 
 
 class Drivers:
-    def __init__(self, home: Path) -> None:
-        self._folder = home / "drivers"
+    def __init__(self, home: Path, project: str = "default") -> None:
+        self._folder = home / "drivers" / ("" if project == "default" else project)
 
     @contextmanager
     def hold(self) -> Iterator[str]:
         """Yields a new driver's name. No name is used twice, so a driver that is seen dead stays dead."""
         driver = secrets.token_hex(8)
-        self._folder.mkdir(exist_ok=True)
+        self._folder.mkdir(parents=True, exist_ok=True)
         with (self._folder / f"{driver}.lock").open("x") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             try:

@@ -102,7 +102,7 @@ async def embedded(
     async with AsyncExitStack() as working, AsyncExitStack() as stack:
         await working.enter_async_context(worker.running(team))
         database = await stack.enter_async_context(home_ledger(settings.home, create=True))
-        drivers = Drivers(settings.home)
+        drivers = Drivers(settings.home, settings.project)
         driver = stack.enter_context(drivers.hold())
         orchestrator = Orchestrator(
             database,

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from waybill.contracts.calls import Message
 from waybill.contracts.receipt import RunState
+from waybill.operations.paging import Page
 
 
 class RunSummary(Message):
@@ -53,7 +54,7 @@ class Letter(Message):
     message: str | None = Field(default=None, description="Bytes that are not UTF-8 are written as \\xNN")
 
 
-class Letters(Message):
+class Letters(Page):
     letters: list[Letter] = Field(description="Newest first, and without their messages")
     total: int
 

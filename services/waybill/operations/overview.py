@@ -2,6 +2,7 @@
 
 from waybill.contracts.heartbeat import Heartbeat
 from waybill.contracts.team import Team
+from waybill.core.state import Run
 from waybill.operations.backend import Backend
 from waybill.operations.listings import Activity, AgentSummary, Overview, RunSummary
 from waybill.operations.requests import ListRequest
@@ -22,17 +23,7 @@ async def overview(backend: Backend, request: ListRequest) -> Overview:
             workers=sorted(beat.worker for beat in workers if agent in beat.agents),
             warning=service_warning(backend, agent, team) if backend.is_fleet else None,
         )
-    summaries = [
-        RunSummary(
-            id=run.id,
-            name=run.name,
-            state=run.state,
-            created_at=run.created_at,
-            updated_at=run.updated_at,
-            undriven=backend.is_undriven(run),
-        )
-        for run in runs
-    ]
+    summaries = [summary_of(backend, run) for run in runs]
     return Overview(
         runs=summaries,
         agents=agents,
@@ -57,6 +48,17 @@ def _activity(workers: list[Heartbeat], limit: int) -> list[Activity]:
             )
         )
     return found
+
+
+def summary_of(backend: Backend, run: Run) -> RunSummary:
+    return RunSummary(
+        id=run.id,
+        name=run.name,
+        state=run.state,
+        created_at=run.created_at,
+        updated_at=run.updated_at,
+        undriven=backend.is_undriven(run),
+    )
 
 
 def service_warning(backend: Backend, agent: str, team: Team) -> str | None:

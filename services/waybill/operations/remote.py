@@ -16,7 +16,7 @@ from waybill.contracts.errors import NotFound, Refused, StepError, Unavailable
 from waybill.contracts.limits import MAX_REQUEST_BYTES
 from waybill.core.encoding import encode
 from waybill.operations.client import Client
-from waybill.operations.statuses import error_of
+from waybill.operations.statuses import PROJECT_HEADER, error_of
 from waybill.operations.table import ARTIFACTS_PATH, In, Operation, Out
 
 CHUNK_BYTES = 1024**2
@@ -25,13 +25,13 @@ LONG_POLL_SLACK_SECONDS = 30.0
 
 
 class RemoteClient(Client):
-    def __init__(self, base: httpx.URL, token: str) -> None:
+    def __init__(self, base: httpx.URL, token: str, project: str | None = None) -> None:
         self._where = str(base.copy_with(username=None, password=None)).rstrip("/")
         is_secure = base.scheme == "https"
         self._open = partial(
             httpx.AsyncClient,
             base_url=base,
-            headers={"Authorization": f"Bearer {token}"},
+            headers={"Authorization": f"Bearer {token}"} | ({PROJECT_HEADER: project} if project else {}),
             timeout=httpx.Timeout(SLOW_ANSWER_SECONDS, connect=5),
             # Loading certificates is slow, so plain HTTP gets a context that has none.
             verify=ssl.create_default_context() if is_secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
@@ -102,14 +102,16 @@ class RemoteClient(Client):
             return
         await response.aread()
         try:
-            message = str(response.json()["error"])
+            message, rule = str(response.json()["error"]), str(response.json().get("rule", ""))
         except (ValueError, KeyError, TypeError):
             message = f"{self._where} answered {response.status_code} {response.reason_phrase}; check WAYBILL_URL"
-        raise error_of(response.status_code, message)
+            rule = ""
+        raise error_of(response.status_code, message, rule)
 
 
 @asynccontextmanager
-async def remote(url: str, token: str) -> AsyncIterator[RemoteClient]:
+async def remote(url: str, token: str, project: str | None = None) -> AsyncIterator[RemoteClient]:
+    """With no `project`, it acts in the token's."""
     try:
         base = httpx.URL(url)
     except httpx.InvalidURL:
@@ -118,7 +120,7 @@ async def remote(url: str, token: str) -> AsyncIterator[RemoteClient]:
         raise Refused("WAYBILL_URL must look like http://HOST:7600")
     if not token:
         raise Refused("WAYBILL_URL is set, but not WAYBILL_TOKEN; set it to the orchestrator's token")
-    client = RemoteClient(base, token)
+    client = RemoteClient(base, token, project)
     try:
         yield client
     finally:

@@ -12,8 +12,8 @@ from waybill.core.schedules import Missed, Schedule
 from waybill.ledger.history import Snapshot
 from waybill.operations.backend import Backend
 from waybill.operations.overview import service_warning
+from waybill.operations.paging import PageRequest
 from waybill.operations.plans import agents_of
-from waybill.operations.requests import Nothing
 from waybill.operations.submitting import check_plan, input_values
 from waybill.operations.team_file import team_path
 from waybill.operations.timetable import (
@@ -41,10 +41,11 @@ async def add(backend: Backend, request: AddScheduleRequest) -> ScheduleResult:
     return await _describe(backend, stored)
 
 
-async def list_all(backend: Backend, request: Nothing) -> ScheduleList:
+async def list_all(backend: Backend, request: PageRequest) -> ScheduleList:
     """Each schedule, with its next tick and its last run."""
-    found = await backend.ledger.schedules.all()
-    return ScheduleList(schedules=[await _describe(backend, each, runs=1) for each in found])
+    found = await backend.ledger.schedules.page(request.cursor or "", request.limit + 1)
+    page, cursor = request.cut(found, lambda schedule: schedule.name)
+    return ScheduleList(schedules=[await _describe(backend, each, runs=1) for each in page], next=cursor)
 
 
 async def show(backend: Backend, request: ScheduleRequest) -> ScheduleResult:

@@ -38,6 +38,11 @@ async def _start(backend: Backend, plan: dict[str, Any], runs: list[NewRun]) -> 
 
 
 async def check_plan(backend: Backend, graph: Graph) -> None:
+    if not backend.is_served:
+        project = backend.ledger.project
+        raise Refused(
+            f"this `waybill up` has no team for project {project!r}; start it with --also {project}=TEAM_FILE"
+        )
     try:
         check_team(graph, await backend.team())
     except Invalid:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar, get_type_hints
+from typing import Any, Generic, TypeVar, get_type_hints
 
 from pydantic import BaseModel
 
@@ -11,6 +11,7 @@ from waybill.operations import (
     dead,
     events,
     jobs,
+    lists,
     overview,
     reading,
     records,
@@ -20,10 +21,12 @@ from waybill.operations import (
     stored_records,
     submitting,
     teams,
+    tokens,
+    validating,
 )
 from waybill.operations.backend import Backend
+from waybill.operations.callers import Role
 
-Role = Literal["admin", "submit", "approve", "read"]
 In = TypeVar("In", bound=BaseModel)
 Out = TypeVar("Out", bound=BaseModel)
 
@@ -35,6 +38,7 @@ class Operation(Generic[In, Out]):
     handler: Callable[[Backend, In], Awaitable[Out]]
     input: type[In]
     output: type[Out]
+    also: Role | None = None  # a second role that it needs
 
     @property
     def path(self) -> str:
@@ -44,9 +48,11 @@ class Operation(Generic[In, Out]):
 OPERATIONS: list[Operation[Any, Any]] = []
 
 
-def _add(name: str, role: Role, handler: Callable[[Backend, In], Awaitable[Out]]) -> Operation[In, Out]:
+def _add(
+    name: str, role: Role, handler: Callable[[Backend, In], Awaitable[Out]], also: Role | None = None
+) -> Operation[In, Out]:
     types = get_type_hints(handler)
-    operation = Operation(name, role, handler, types["request"], types["return"])
+    operation = Operation(name, role, handler, types["request"], types["return"], also)
     OPERATIONS.append(operation)
     return operation
 
@@ -56,9 +62,12 @@ SUBMIT_MANY = _add("submit_many", "submit", submitting.submit_many)
 CANCEL = _add("cancel", "submit", steering.cancel)
 ANSWER = _add("answer", "approve", steering.answer)
 BUDGET = _add("budget", "approve", steering.set_budget)
-REPLAN = _add("replan", "approve", replanning.replan)
+REPLAN = _add("replan", "approve", replanning.replan, also="submit")  # it starts new work, and may raise the budget
 RETRY = _add("retry", "approve", replanning.retry)
 OVERVIEW = _add("overview", "read", overview.overview)
+VALIDATE = _add("validate", "read", validating.validate)
+RUN_LIST = _add("run/list", "read", lists.list_runs)
+STEP_LIST = _add("step/list", "read", lists.list_steps)
 STATUS = _add("status", "read", reading.status)
 WAIT = _add("wait", "read", reading.wait)
 WAIT_MANY = _add("wait_many", "read", reading.wait_many)
@@ -84,6 +93,11 @@ SCHEDULE_REMOVE = _add("schedule/remove", "admin", schedules.remove)
 JOB_START = _add("job/start", "submit", jobs.start)
 JOB_GATHER = _add("job/gather", "submit", jobs.gather)
 JOB_ANSWERS = _add("job/answers", "read", jobs.answers)
+TOKEN_CREATE = _add("token/create", "admin", tokens.create)
+TOKEN_LIST = _add("token/list", "admin", tokens.list_all)
+TOKEN_REVOKE = _add("token/revoke", "admin", tokens.revoke)
+WHOAMI = _add("whoami", "read", tokens.whoami)
+ACTION_LIST = _add("action/list", "admin", tokens.list_actions)
 TEAM_SHOW = _add("team/show", "read", teams.show_team)
 TEAM_APPLY = _add("team/apply", "admin", teams.apply_team)
 

@@ -7,6 +7,7 @@ from pydantic import Field
 from waybill.contracts.calls import Message
 from waybill.contracts.fields import Document, Name
 from waybill.contracts.receipt import RunState
+from waybill.operations.paging import Page
 
 
 class ScheduleRequest(Document):
@@ -51,5 +52,5 @@ class ScheduleResult(Message):
     warnings: list[str] = Field(description="Why its next tick may start no run, or the run not move")
 
 
-class ScheduleList(Message):
+class ScheduleList(Page):
     schedules: list[ScheduleResult]

@@ -40,7 +40,7 @@ CREATE TABLE tokens (
     project text COLLATE "C",
     number bigint,
     name text COLLATE "C" NOT NULL,
-    hash text COLLATE "C" NOT NULL UNIQUE,  -- SHA-256; the token itself is shown once, and never stored
+    hash text COLLATE "C" NOT NULL,  -- SHA-256; the token itself is shown once, and never stored
     roles text NOT NULL,
     created_at double precision NOT NULL,
     created_by text NOT NULL,
@@ -48,6 +48,7 @@ CREATE TABLE tokens (
     revoked_at double precision,
     PRIMARY KEY (project, number)
 );
+CREATE UNIQUE INDEX tokens_by_hash ON tokens (hash);
 
 -- What was done to a project outside any run, and what was refused.
 CREATE TABLE actions (

@@ -37,7 +37,7 @@ CREATE TABLE tokens (
     project text,
     number integer,
     name text NOT NULL,
-    hash text NOT NULL UNIQUE,
+    hash text NOT NULL,
     roles text NOT NULL,
     created_at real NOT NULL,
     created_by text NOT NULL,
@@ -45,6 +45,7 @@ CREATE TABLE tokens (
     revoked_at real,
     PRIMARY KEY (project, number)
 );
+CREATE UNIQUE INDEX tokens_by_hash ON tokens (hash);
 
 CREATE TABLE actions (
     project text,
