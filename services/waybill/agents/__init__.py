@@ -16,6 +16,10 @@ def build_agent(name: str, spec: AgentSpec, *, team_folder: Path, home: Path) ->
     # Imported here, since runners import this package and need no event loop.
     from waybill.agents.kinds import CommandAgent, InteractiveAgent, PythonAgent
 
+    if spec.kind == "model":
+        from waybill.agents.model.agent import ModelAgent
+
+        return ModelAgent(name, spec, team_folder.absolute(), home.absolute())
     if spec.a2a:
         from waybill.agents.a2a.agent import A2aAgent
 

@@ -107,13 +107,13 @@ class Context(_BaseContext):
         """Calls `action` once for this key, across attempts, and returns its result as JSON gives it back."""
         return finish(self._journal.effect(key, action, lookup, idempotent, compensate, scope))
 
-    def checkpoint(self, state: Any) -> None:
-        """Saves `state` for this step's later attempts."""
-        finish(self._journal.checkpoint(state))
+    def checkpoint(self, state: Any, *, key: str | None = None) -> None:
+        """Saves `state` for this step's later attempts. Each `key` has a state of its own."""
+        finish(self._journal.checkpoint(state, key))
 
-    def restore(self, default: Any = None) -> Any:
+    def restore(self, default: Any = None, *, key: str | None = None) -> Any:
         """The state that this step last saved."""
-        return finish(self._journal.restore(default))
+        return finish(self._journal.restore(default, key))
 
     def once(self, key: str, compute: Action) -> Any:
         """Computes a value, or returns the one that this step already has for the key."""
@@ -166,11 +166,11 @@ class AsyncContext(_BaseContext):
     ) -> Any:
         return await self._journal.effect(key, action, lookup, idempotent, compensate, scope)
 
-    async def checkpoint(self, state: Any) -> None:
-        await self._journal.checkpoint(state)
+    async def checkpoint(self, state: Any, *, key: str | None = None) -> None:
+        await self._journal.checkpoint(state, key)
 
-    async def restore(self, default: Any = None) -> Any:
-        return await self._journal.restore(default)
+    async def restore(self, default: Any = None, *, key: str | None = None) -> Any:
+        return await self._journal.restore(default, key)
 
     async def once(self, key: str, compute: Action) -> Any:
         return await self._journal.once(key, compute)

@@ -19,7 +19,6 @@ from waybill.contracts.errors import StepError
 if TYPE_CHECKING:
     from waybill.contracts.values import Value
 
-_STATE_KEY = "state"
 _FIRST_PAUSE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 1.0
 _inside: ContextVar[tuple[str, ...]] = ContextVar("inside", default=())
@@ -58,11 +57,11 @@ class Journal:
                 else:
                     pause = await self._back_off(pause)
 
-    async def checkpoint(self, state: Any) -> None:
-        await self._call("checkpoint.save", key=_STATE_KEY, value=self._store.keep(state))
+    async def checkpoint(self, state: Any, key: str | None = None) -> None:
+        await self._call("checkpoint.save", key=_state_key(key), value=self._store.keep(state))
 
-    async def restore(self, default: Any) -> Any:
-        answer = await self._call("checkpoint.load", key=_STATE_KEY)
+    async def restore(self, default: Any, key: str | None = None) -> Any:
+        answer = await self._call("checkpoint.load", key=_state_key(key))
         return self._load(answer["value"]) if answer["outcome"] == "recorded" else default
 
     async def once(self, key: str, compute: Action) -> Any:
@@ -159,6 +158,10 @@ class Journal:
 
     def _load(self, value: Value | None) -> Any:
         return None if value is None else self._store.load(value)
+
+
+def _state_key(key: str | None) -> str:
+    return "state" if key is None else f"state:{key}"
 
 
 def _check(key: object, *actions: object) -> None:

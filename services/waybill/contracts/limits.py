@@ -56,6 +56,16 @@ IMPORT_TIMEOUT_SECONDS = 120.0  # for a Python agent's module to load
 RUNNER_IDLE_SECONDS = 60.0
 COMMAND_GRACE_SECONDS = 0.5  # for a command's children to finish writing once it has exited
 
+MAX_TURNS = 50  # of a model agent, unless it has its own `max_turns`
+MAX_CORRECTIONS = 3  # of a model's malformed output, or of its calls of one tool
+MAX_TOOL_RESULT_CHARS = 100_000
+TOOL_TIMEOUT_SECONDS = 600.0
+COMPACT_AT_TOKENS = 100_000
+BUDGETED_ANSWER_TOKENS = 16_384  # the longest answer under a budget, unless the agent sets `max_tokens`
+LEAST_ANSWER_TOKENS = 512  # with less room than this in its budget, a request waits
+MAX_ATTACHED_TEXT_BYTES = 100_000  # of a step's files together; the others are read with a tool
+MAX_ATTACHED_MEDIA_BYTES = 5 * 1024**2
+
 MAX_REQUEST_BYTES = 32 * 1024**2  # the body of an HTTP call; files are streamed apart
 MAX_RUNS_PER_REQUEST = 1_000
 MAX_PAGE_ROWS = 10_000

@@ -1,11 +1,12 @@
 """A team declares agents: what each one executes and may do."""
 
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from waybill.contracts.fields import Document, Name, QueueName, Rate
+from waybill.contracts.tools import ToolEntry, Variable
 from waybill.contracts.values import digest
 
 USER = "user"
@@ -38,6 +39,8 @@ _KINDS_OF: dict[str, tuple[Kind, ...]] = {
     "base_url": ("model", "cli"),
     "price": ("model", "cli"),
     "allow": ("model", "cli"),
+    **dict.fromkeys(("tools", "skills", "delegate_to", "handoff_to", "output_schema"), ("model",)),
+    **dict.fromkeys(("key_env", "max_turns", "compact_at", "settings"), ("model",)),
     "program": ("cli",),
     "token_env": ("a2a",),
 }
@@ -82,6 +85,15 @@ class AgentSpec(Document):
     external: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")] | None = Field(
         default=None, description="A worker of your own serves it. The text is its revision, such as v1"
     )
+    key_env: Variable | None = Field(default=None, description="Holds the key. Default: the provider's own variable")
+    tools: list[ToolEntry] = Field(default=[], description="read, search, write, shell, ask, module:function, or a map")
+    skills: list[str] = Field(default=[], description="Folders whose subfolders each hold a SKILL.md")
+    delegate_to: list[QueueName] = Field(default=[], description="The agents that its model may give tasks to")
+    handoff_to: list[QueueName] = Field(default=[], description="The agents that its model may give its step to")
+    output_schema: dict[str, Any] | None = Field(default=None, description="The JSON Schema of its model's output")
+    max_turns: int | None = Field(default=None, ge=1, le=10_000, description="Model requests in a step. Default: 50")
+    compact_at: int | None = Field(default=None, ge=1_000, description="Tokens of history at which it is summarised")
+    settings: dict[str, Any] = Field(default={}, description="pydantic-ai's model settings, such as temperature")
     output: Literal["text", "json"] = Field(default="text", description="How a command's stdout is read")
     concurrency: int = Field(default=4, ge=1, le=10_000, description="Attempts at once in each worker")
     capabilities: list[Name] = []

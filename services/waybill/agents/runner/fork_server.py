@@ -40,7 +40,8 @@ def _load(settings: dict[str, Any], reports: int) -> Work | None:
         report = ["ready"]
     except BaseException as error:
         work = None
-        report = ["refused", f"cannot load {settings.get('python', 'its runner')}: {describe(error)}"]
+        what = settings.get("python") or settings.get("model", "its runner")
+        report = ["refused", f"cannot load {what}: {describe(error)}"]
     if os.getpid() != server:  # the import forked
         return None
     processes.adopt_orphans(False)
@@ -65,6 +66,10 @@ def _work(settings: dict[str, Any]) -> Work:
         from waybill.agents.runner.interactive import InteractiveWork
 
         return InteractiveWork(settings["home"])
+    if "model" in settings:
+        from waybill.agents.model.work import ModelWork
+
+        return ModelWork(settings)
     from waybill.agents.runner.command import CommandWork
 
     return CommandWork(settings["command"], settings["output"], settings["env"], settings["team_folder"])

@@ -1,0 +1,36 @@
+"""A model agent, as the worker sees it. The worker does not import pydantic-ai."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from waybill.agents.environment import WORKER_LOGIN
+from waybill.agents.kinds import PooledAgent
+from waybill.agents.model.access import access_of
+from waybill.contracts.errors import Refused
+from waybill.contracts.tools import tool_spec
+
+
+class ModelAgent(PooledAgent):
+    async def start(self) -> None:
+        await self._pool.server()
+
+    def _check(self) -> None:
+        super()._check()
+        for package in ("pydantic_ai", "pydantic_ai_harness"):
+            if not find_spec(package):
+                how = "in Waybill's folder, run: pip install -c constraints.txt '.[models]'"
+                raise Refused(f"agent {self._name!r} is a model, and {package} is not installed; {how}")
+        try:
+            names = self._variables()
+        except Refused as error:
+            raise Refused(f"agent {self._name!r}: {error}") from None
+        for name in filter(WORKER_LOGIN.fullmatch, names):
+            raise Refused(f"agent {self._name!r} names {name}, which is the worker's own login; remove it")
+
+    def _variables(self) -> list[str]:
+        secrets = [access_of(self._spec).key_variable, *(tool_spec(entry).token_env for entry in self._spec.tools)]
+        return [*self._spec.env, *filter(None, secrets)]
+
+    def _work(self) -> dict[str, Any]:
+        spec = self._spec.model_dump(mode="json", exclude_defaults=True)
+        return {"model": self._spec.model, "spec": spec, "access": access_of(self._spec)}

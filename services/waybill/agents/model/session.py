@@ -1,0 +1,71 @@
+"""One attempt of a model agent: what its conversations and tools share."""
+
+import secrets
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar, cast
+
+from pydantic_ai.models import Model
+from pydantic_core import from_json, to_json
+
+from waybill.agents.context import AsyncContext
+from waybill.agents.model.access import Access
+from waybill.agents.model.changes import Watched
+from waybill.agents.model.spending import Spending
+from waybill.agents.model.transcript import Transcript
+from waybill.agents.runner.attempt import Attempt
+from waybill.contracts.team import AgentSpec
+from waybill.contracts.tools import ToolSpec
+
+T = TypeVar("T")
+_SHORTEST_SECRET = 8  # a shorter one is a local server's placeholder, such as "ollama"
+
+
+class Setup(NamedTuple):
+    """What is loaded once, before runners are forked."""
+
+    spec: AgentSpec
+    access: Access
+    model: Model
+    team_folder: Path
+    tools: list[ToolSpec]
+    functions: dict[str, Any]
+    environment: dict[str, str]
+    """For the programs that it starts."""
+    secrets: dict[str, str]
+    """By variable. They are no longer in this process's environment."""
+
+
+class Session:
+    def __init__(self, setup: Setup, attempt: Attempt) -> None:
+        self.setup = setup
+        self.attempt = attempt
+        self.ctx = AsyncContext(attempt, attempt.store, attempt.identity, attempt.terms)
+        self.spending = Spending(self.ctx, setup.spec, setup.access.provider)
+        self.transcript = Transcript(attempt)
+        self._mark: str | None = None
+
+    @cached_property
+    def folders(self) -> list[Path]:
+        """Where its tools work; then the attempt's own folder, if that is another."""
+        return list(dict.fromkeys([self.attempt.work_folder(), self.attempt.folder()]))
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {**self.setup.environment, **self.attempt.variables(), "WAYBILL_STEP_DIR": str(self.attempt.folder())}
+
+    def watch_folders(self) -> list[Watched]:
+        return [Watched(folder, is_worktree=folder != self.attempt.folder()) for folder in self.folders]
+
+    async def mark(self) -> str:
+        """Sets this step's effects apart from those of other steps and rounds, since keys hold for the run."""
+        self._mark = self._mark or await self.ctx.once("mark", lambda: secrets.token_hex(6))
+        return self._mark
+
+    def without_secrets(self, data: T) -> T:
+        """A tool may come upon a key, in a .env file for one, and a provider's error may quote it."""
+        text = to_json(data)
+        for name, secret in self.setup.secrets.items():
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(to_json(secret)[1:-1], f"[{name}]".encode())
+        return cast(T, from_json(text))

@@ -1,0 +1,53 @@
+"""Each request is reserved before it is sent, and its answer is cut to what the budget has room for."""
+
+from collections import Counter
+
+from pydantic_ai.usage import RequestUsage
+
+from waybill.agents.context import AsyncContext
+from waybill.agents.prices import Tokens, cost_usd, unpriced
+from waybill.contracts.errors import StepError
+from waybill.contracts.team import AgentSpec
+
+
+class Spending:
+    def __init__(self, ctx: AsyncContext, spec: AgentSpec, provider: str) -> None:
+        self._ctx = ctx
+        self._model = (spec.model or "").partition(":")[2]
+        # A compatible server is not the provider, but a name such as gpt-5 behind a proxy still tells the price.
+        self._provider = None if spec.base_url else provider
+        self._price = spec.price.model_dump() if spec.price else None
+        self._spent: Counter[str] = Counter()
+        if "cost_usd" in ctx.allowance and self._cost(Tokens(1, 1)) is None:
+            raise StepError(unpriced(spec.model))
+
+    @property
+    def limits_length(self) -> bool:
+        return "tokens" in self._ctx.allowance or "cost_usd" in self._ctx.allowance
+
+    async def reserve(self, input_tokens: int, least_output: int) -> float:
+        """How many output tokens there is room for. With no room for the least, the attempt ends and waits."""
+        if not self._ctx.allowance:
+            return float("inf")
+        # As if all of it were written to the cache, where that is dearer.
+        sent = max(self._cost(Tokens(input_tokens, cache_write=count)) or 0 for count in (0, input_tokens))
+        plain, answered = (self._cost(Tokens(input_tokens, count)) or 0 for count in (0, least_output))
+        fixed = {"tokens": input_tokens, "cost_usd": sent, "calls": 1}
+        each = {"tokens": 1, "cost_usd": (answered - plain) / least_output, "calls": 0}
+        needed = {unit: fixed[unit] + least_output * each[unit] for unit in fixed}
+        if any(needed[unit] > left for unit, left in self._left().items()):
+            await self._ctx.reserve(**needed)
+        room = ((left - fixed[unit]) / each[unit] for unit, left in self._left().items() if each[unit])
+        return max(min(room, default=float("inf")), least_output)
+
+    def count(self, usage: RequestUsage) -> None:
+        tokens = Tokens(usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens)
+        amounts = {"tokens": tokens.total, "cost_usd": self._cost(tokens) or 0, "calls": 1}
+        self._spent.update(amounts)
+        self._ctx.usage(**amounts)
+
+    def _left(self) -> dict[str, float]:
+        return {unit: amount - self._spent[unit] for unit, amount in self._ctx.allowance.items()}
+
+    def _cost(self, tokens: Tokens) -> float | None:
+        return cost_usd(tokens, self._model, provider=self._provider, price=self._price)

@@ -1,0 +1,126 @@
+import json
+import os
+import time
+
+import pytest
+
+from tests.cli.support import eventually
+from tests.models.server import APIS, Reply, call, failure, rate_limit, result, stall
+from tests.models.support import KEY
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_conversation_with_a_tool_and_a_rate_limit(bench, server, api):
+    times = []
+    server.script(
+        call("add", a=2, b=3),
+        lambda _: times.append(time.monotonic()) or rate_limit(0.3),
+        lambda _: times.append(time.monotonic()) or "Five.",
+    )
+    run = bench.run(api, {"sum": [2, 3]}, max_attempts=1)
+    assert run.output == "Five.", run.steps["s"].error
+    first, _, last = server.requests
+    assert (first.api, first.last) == (api, '{"sum":[2,3]}') and "Be brief." in first.system
+    assert first.tools["add"]["required"] == ["a", "b"]
+    assert last.results == ["5"] and bench.acts() == ["add 2 3"]
+    # The step was paused and tried again, and the client did not retry by itself.
+    assert run.steps["s"].attempts == 2 and times[1] - times[0] >= 0.3
+    assert (run.usage["tokens"], run.usage["calls"]) == (240, 2)
+    records = run.steps["s"].records
+    assert bench.text(records["transcript"]).endswith("[result of add]\n5\n\n[model]\nFive.\n\n")
+    assert [message["kind"] for message in json.loads(bench.text(records["history"]))] == ["request", "response"] * 2
+    keys = {"anthropic": "meant-for-the-paired-url", "responses": "none", "chat": KEY}
+    assert first.headers["authorization"] == f"Bearer {keys[api]}"
+    assert "meant-for-openai" not in str(first.headers)
+
+
+def test_a_kill_repeats_only_the_request_in_flight(bench, server):
+    server.script(
+        call("write_file", path="out/draft.txt", content="one") + call("post", text="hello"),
+        call("run_command", command="mkdir -p a/b; echo two > a/b/c; ln -s a/b/c link; rm out/posted.txt"),
+        call("add", a=1, b=1),
+        stall(),
+        call("run_command", command="cat link >> out/draft.txt"),
+        "Done.",
+    )
+    run_id = bench.start()
+    eventually(lambda: len(server.requests) == 4)
+    os.kill(int((bench.folder / "runner.pid").read_text()), 9)
+    run = bench.wait(run_id)
+    assert (run.output, run.steps["s"].attempts, len(server.requests)) == ("Done.", 2, 6)
+    assert server.requests[4].messages == server.requests[3].messages
+    assert bench.acts() == ["post hello", "add 1 1"]
+    assert {name: bench.text(file) for name, file in run.files.items()} == {"draft.txt": "onetwo\n"}
+    assert run.usage["calls"] == 5
+
+
+def test_errors_of_the_provider(bench, server):
+    server.script(failure(500), failure(503), "At last.")
+    run = bench.run()
+    assert (run.output, run.steps["s"].attempts, len(server.requests)) == ("At last.", 3, 3)
+
+    server.script(failure(401, f"{KEY} is wrong"))
+    error = bench.run(on_failure="abort_plan").steps["s"].error
+    assert "[SCRIPTED_KEY] is wrong" in error and KEY not in error and len(server.requests) == 4
+
+    server.script(Reply("Half a sent", cut_short=True))
+    assert "cut off" in bench.run(on_failure="abort_plan").steps["s"].error
+
+
+def test_malformed_output_goes_back_a_bounded_number_of_times(bench, server):
+    server.script("No JSON.", result('{"result": [1,'), result({"result": [0]}), result({"result": [1, 2]}))
+    assert bench.run("small").output == [1, 2]
+    assert "minimum of 1" in server.requests[-1].last
+
+    server.reset()
+    server.script(*[result({"result": "x"})] * 4, result({"result": [3]}))
+    run = bench.run("small")
+    assert len(server.requests) == 4 and 'still wrong after 3 corrections: output: "x"' in bench.question(run).text
+    assert bench.answer(run, "retry").output == [3] and len(server.requests) == 5
+
+
+def test_turns_are_bounded_and_a_retry_goes_on(bench, server):
+    server.script(*(call("add", a=n, b=0) for n in range(7)), result({"result": [7]}))
+    run = bench.run("small")
+    assert len(server.requests) == 6 and "no result in 6 turns" in bench.question(run).text
+    assert "[call add]" in bench.text(run.steps["s"].records["transcript"])
+    assert bench.answer(run, "retry").output == [7]
+    assert (len(server.requests), len(bench.acts())) == (8, 7)
+
+
+def test_a_long_history_is_compacted_once_and_paid_for(bench, server):
+    server.when(lambda seen: not seen.tools, "All sums so far were small.")
+    musing = [Reply(f"musing-{n} " * 700, call("add", a=n, b=0).calls, tokens=(1500 * n, 1500)) for n in (1, 2)]
+    server.script(*musing, rate_limit(0), result({"result": [1]}))
+    run = bench.run("small", "Sum it up.")
+    assert run.output == [1], run.steps["s"].error
+    assert [bool(seen.tools) for seen in server.requests] == [True, True, False, True, True]
+    last = server.requests[-1].text
+    assert "All sums so far" in last and "Sum it up." in last and "musing-1" not in last
+    assert run.usage["calls"] == 4
+    assert "musing-1" in bench.text(run.steps["s"].records["transcript"])
+
+
+def test_a_model_checks_another_and_its_findings_reach_the_next_round(bench, server):
+    finding = {"problem": "It does not rhyme.", "evidence": "line 1"}
+    server.script("Roses.", result({"pass": "maybe"}), result({"pass": False, "findings": [finding]}))
+    server.script("Roses, noses.", result({"pass": True}))
+    run = bench.run("chat", "A poem.", accept=[{"agent": "responses"}], max_rounds=2)
+    assert (run.output, run.steps["s"].state) == ("Roses, noses.", "VERIFIED")
+    assert json.loads(server.requests[1].last)["output"] == "Roses."
+    assert all(text in server.requests[3].text for text in ("A poem.", "It does not rhyme.", "Roses."))
+
+
+def test_files_are_attached_or_can_be_read(bench, server, tmp_path):
+    files = {"note.txt": b"\xef\xbb\xbfsmall print", "dot.png": b"\x89PNG\r\n\x1a\n", "big.txt": b"a line\n" * 30_000}
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    inputs = {name.partition(".")[0]: tmp_path / name for name in files}
+    server.script(call("read_file", path="big.txt", limit=2), call("read_file", path="dot.png"), "Seen.")
+    plan = {"inputs": {name: {"type": "file"} for name in inputs}}
+    run = bench.run("anthropic", plan=plan, inputs=inputs, files=[f"{{{{ inputs.{name} }}}}" for name in inputs])
+    assert run.output == "Seen.", run.steps["s"].error
+    first, second, third = server.requests
+    assert all(text in first.text for text in ("note.txt:\nsmall print", "<image>", "big.txt (210000 bytes)"))
+    assert "a line" not in first.text and "a line" in second.last and "<image>" in third.last
+    assert "write_file" not in first.tools
