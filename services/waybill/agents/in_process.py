@@ -48,8 +48,10 @@ class InProcessAgent:
     def __init__(self, name: str, function: Callable[..., Any], threads: int, home: Path, running: Running) -> None:
         try:
             self._function = Function(f"agent {name!r}", function)
-        except (StepError, ValueError) as error:  # ValueError: a builtin with no signature
+        except StepError as error:
             raise Refused(str(error)) from None
+        except ValueError as error:
+            raise Refused(f"agent {name!r}: {error}; wrap it in a lambda") from None
         self._store = ArtifactFolder(home / "artifacts")
         self._scratch = Scratch(str(home), secrets.token_hex(4))
         self._threads = ThreadPoolExecutor(threads, f"waybill-{name}")

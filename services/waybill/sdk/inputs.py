@@ -5,9 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from waybill.contracts.errors import Refused
+from pydantic_core import from_json
+
+from waybill.contracts.errors import Refused, StepError
+from waybill.core.encoding import encode
 from waybill.core.graph import Graph
-from waybill.sdk.plans import as_data
 
 Inputs = Mapping[str, Any]
 
@@ -26,6 +28,6 @@ def _prepare(name: str, kind: str, data: Any) -> Any:
     if kind == "path" and isinstance(data, str | PathLike):
         return str(Path(data).absolute())  # a team file's agents start in its folder, not here
     try:
-        return as_data(data)
-    except Refused as error:
+        return from_json(encode(data))
+    except StepError as error:
         raise Refused(f"inputs.{name}: {error}") from None
