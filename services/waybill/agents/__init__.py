@@ -20,6 +20,10 @@ def build_agent(name: str, spec: AgentSpec, *, team_folder: Path, home: Path) ->
         from waybill.agents.model.agent import ModelAgent
 
         return ModelAgent(name, spec, team_folder.absolute(), home.absolute())
+    if spec.cli:
+        from waybill.agents.coding.agent import CodingAgent
+
+        return CodingAgent(name, spec, team_folder.absolute(), home.absolute())
     if spec.a2a:
         from waybill.agents.a2a.agent import A2aAgent
 

@@ -13,6 +13,7 @@ from waybill.agents.terms import terms_of
 from waybill.agents.wire import Decoder, Message, pack
 from waybill.artifacts.folder import is_at
 from waybill.contracts.calls import Call, CallAnswer
+from waybill.contracts.limits import STOP_GRACE_SECONDS
 from waybill.core.encoding import clean
 
 _OUTCOMES: dict[str, type[Outcome]] = {"succeeded": Succeeded, "unsuccessful": Unsuccessful, "handed_off": HandedOff}
@@ -72,18 +73,22 @@ class RunnerHandle(asyncio.Protocol):
         self._job: Job | None = None
         self._outcome: asyncio.Future[Outcome] | None = None
         self._call: asyncio.Task[None] | None = None
+        self._prints = False  # so it runs a process, and listens for `stop`
+        self._stopping = False
         self._dead: asyncio.Future[None] = self._loop.create_future()
 
     async def run(self, job: Job) -> Outcome:
         body = job.request.body
         shared = body.artifacts.path if body.artifacts and is_at(body.artifacts.path, body.artifacts.mark) else None
         self._transport.write(pack(("run", shared, *order_of(job))))
-        self._job = job
+        self._job, self._prints = job, False
         self._outcome = self._loop.create_future()
         try:
             return await self._outcome
         except asyncio.CancelledError:
             self.usable = False
+            if self._prints and not self._transport.is_closing():
+                await self._let_it_stop()
             raise
         finally:
             try:
@@ -95,6 +100,15 @@ class RunnerHandle(asyncio.Protocol):
                     await despite_cancel(self._dead)
             finally:
                 self._job = self._outcome = self._call = None
+
+    async def _let_it_stop(self) -> None:
+        """The log of what hung, and the last of what it spent, would be lost with the runner."""
+        if self._call:
+            self._call.cancel()
+        self._outcome = self._loop.create_future()
+        self._stopping = True
+        self._transport.write(pack(("stop",)))
+        await asyncio.wait([self._outcome], timeout=STOP_GRACE_SECONDS)
 
     def kill(self) -> None:
         self.usable = False
@@ -147,13 +161,14 @@ class RunnerHandle(asyncio.Protocol):
                 self.usable = self.usable and reusable
                 self._end(outcome_of(outcome))
             case job, ["call", call] if job:
-                if self._outcome and not self._outcome.done():
+                if self._outcome and not self._outcome.done() and not self._stopping:
                     self._call = self._loop.create_task(self._answer(job, call))
             case job, ["usage", amounts] if job:
                 job.add_usage(**amounts)
             case job, ["progress", text] if job:
                 job.set_progress(text)
             case job, ["output", str(tail)] if job:
+                self._prints = True
                 job.set_output(tail)
             case job, ["record", name, file] if job:
                 job.add_record(name, file)

@@ -1,6 +1,6 @@
 """How the worker and its processes talk: one JSON array a line, whose first item names the message.
 
-worker → runner   run {step}; the answer to a call
+worker → runner   run {step}; the answer to a call; stop (to one that has told its output)
 runner → worker   call {call}; usage {amounts}; progress TEXT; output TAIL; record NAME {file}; end REUSABLE OUTCOME
 worker → keeper   kill PID
 keeper → worker   ready; refused WHY; lost STATUS (all of the fork server); started NUMBER PID; ended PID STATUS
@@ -13,8 +13,14 @@ from typing import Any, Protocol
 
 from pydantic_core import from_json, to_json
 
+from waybill.contracts.errors import StepError
+
 Message = Sequence[Any]
 READ_BYTES = 64 * 1024
+
+
+class Stopped(StepError):
+    """The worker has ended the attempt, and waits a moment for its records."""
 
 
 def pack(message: Message) -> bytes:
@@ -61,10 +67,16 @@ class Channel:
     def ask(self, *message: Any) -> Any:
         with self._asking:
             self.tell(*message)
-            return self.receive()[1]
+            kind, *answer = self.receive()
+            if kind == "stop":
+                raise Stopped
+            return answer[0]
+
+    def fileno(self) -> int:
+        return self._connection.fileno()
 
     def receive(self) -> Message:
         while data := self._connection.recv(READ_BYTES):
             if messages := self._decoder.feed(data):
-                return messages[0]
+                return messages[-1]  # only a `stop` can follow another
         raise ConnectionError("the attempt has ended")

@@ -64,6 +64,19 @@ class LoadCheckpoint(Message):
     key: Key
 
 
+class SaveSession(Message):
+    """Names the agent's conversation. It is kept across review rounds, and for the step that `resumes` this one."""
+
+    op: Literal["session.save"] = "session.save"
+    value: Value
+
+
+class LoadSession(Message):
+    """Answered `recorded` or `absent`."""
+
+    op: Literal["session.load"] = "session.load"
+
+
 class Task(Message):
     agent: str
     input: Value
@@ -91,7 +104,8 @@ class Reserve(Message):
 
 
 Call = Annotated[
-    BeginEffect | EndEffect | SaveCheckpoint | LoadCheckpoint | Delegate | Reserve, Field(discriminator="op")
+    BeginEffect | EndEffect | SaveCheckpoint | LoadCheckpoint | SaveSession | LoadSession | Delegate | Reserve,
+    Field(discriminator="op"),
 ]
 
 

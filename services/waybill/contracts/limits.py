@@ -54,6 +54,9 @@ INBOX_KEEP_SECONDS = 86400.0
 
 IMPORT_TIMEOUT_SECONDS = 120.0  # for a Python agent's module to load
 RUNNER_IDLE_SECONDS = 60.0
+STOP_GRACE_SECONDS = 2.0  # for a stopped command's runner to store its log; the command is killed first
+TOOL_GRACE_SECONDS = 3.0  # for a coding tool to exit once it has given its result
+SAVE_EDITS_SECONDS = 60.0  # between two checkpoints of a coding agent's worktree
 COMMAND_GRACE_SECONDS = 0.5  # for a command's children to finish writing once it has exited
 
 MAX_TURNS = 50  # of a model agent, unless it has its own `max_turns`

@@ -88,6 +88,9 @@ class PlanStep(Document):
     max_rounds: int = Field(
         default=1, ge=1, le=100, description="A failed check sends the step back, with its findings"
     )
+    resumes: str | None = Field(
+        default=None, description="An earlier step whose coding agent's session it goes on with"
+    )
     decider: str | None = Field(default=None, description="The agent that decides about a failure. Default: commander")
     stop: list[Stop] = []
     form: dict[Name, FormField] | None = Field(default=None, min_length=1, description="What `agent: user` is asked")

@@ -8,14 +8,16 @@ from waybill.contracts.calls import (
     Delegate,
     EndEffect,
     LoadCheckpoint,
+    LoadSession,
     Reserve,
     SaveCheckpoint,
+    SaveSession,
     TaskResult,
 )
 from waybill.contracts.envelope import CallRequest
 from waybill.contracts.limits import MAX_DELEGATED_STEPS, MAX_DELEGATION_DEPTH
 from waybill.contracts.receipt import State
-from waybill.core import budgets, effects, endings, failure, forms, journal, mail, policy, reuse, stopping
+from waybill.core import budgets, effects, endings, failure, forms, journal, mail, policy, reuse, sessions, stopping
 from waybill.core.lifecycle import PEOPLE
 from waybill.core.state import Step
 from waybill.core.step_rules import form_faults
@@ -33,6 +35,8 @@ def on_call(turn: Turn, step: Step, request: CallRequest, repeat: bool) -> None:
         answer = effects.end(turn, step, call, number)
     elif isinstance(call, Delegate):
         answer = _delegate(turn, step, call, used)
+    elif isinstance(call, SaveSession | LoadSession):
+        answer = sessions.on_call(turn, step, call, number)
     elif isinstance(call, Reserve):
         answer = _reserve(turn, step, call, used)
     else:

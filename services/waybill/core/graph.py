@@ -122,6 +122,7 @@ class _Compiler:
             level.needs[spec.id] = {next(reversed(drafts)): None} if drafts and spec.wait_for is None else {}
             scope = _Scope(level, spec.id, _EVERYWHERE + (_PER_ITEM if level.group else ()))
             drafts[spec.id] = self._step(spec, scope, (*at, index), prefix + spec.id, spec.on_failure or inherited)
+        self._resumptions(specs, level, at)
         self._refuse_cycle(level)
         successors: dict[str, list[str]] = {name: [] for name in drafts}
         for name, needs in level.needs.items():
@@ -137,6 +138,22 @@ class _Compiler:
             )
             for name, draft in drafts.items()
         }
+
+    def _resumptions(self, specs: list[PlanStep], level: _Level, at: Keys) -> None:
+        followed: dict[str, str] = {}
+        for index, spec in enumerate(specs):
+            if spec.resumes is None:
+                continue
+            where = (*at, index, "resumes")
+            earlier = next((it for it in specs if it.id == spec.resumes and it is not spec), None)
+            if earlier is None:
+                self.problems.add(where, self.problems.unknown("step", spec.resumes, level.ids - {spec.id}))
+            elif earlier.agent != spec.agent or earlier.for_each is not None or spec.for_each is not None:
+                self.problems.add(where, f"{earlier.id!r} and {spec.id!r} need the same agent, and no 'for_each'")
+            elif (other := followed.setdefault(earlier.id, spec.id)) != spec.id:
+                self.problems.add(where, f"{other!r} resumes {earlier.id!r} too; a session is one line, so resume that")
+            else:
+                level.needs[spec.id][earlier.id] = where
 
     def _step(self, spec: PlanStep, scope: _Scope, at: Keys, key: str, on_failure: OnFailure) -> dict[str, Any]:
         """A Node's fields, less those that depend on its siblings."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from waybill.agents.errors import Transient
 from waybill.agents.runner.files import collect_files, place_files
+from waybill.agents.wire import Channel
 from waybill.contracts.errors import StepError
 
 if TYPE_CHECKING:
@@ -79,6 +80,10 @@ class Attempt:
     def variables(self) -> dict[str, str]:
         """What its worktree adds to the environment: a temp folder and a port of its own."""
         return repo["variables"] if (repo := self.terms["repo"]) else {}
+
+    def stop_signal(self) -> int | None:
+        """A descriptor that becomes readable when the worker stops the attempt, or is gone."""
+        return self._worker.fileno() if isinstance(self._worker, Channel) else None
 
     def record(self, name: str, file: BinaryIO) -> None:
         """Keeps it under this name, however the attempt ends. It is none of the step's files."""

@@ -13,19 +13,25 @@ from waybill.agents.runner.failures import Failure
 from waybill.agents.runner.printed import LiveOutput
 from waybill.agents.runner.processes import ending
 from waybill.agents.runner.relay import SOCKET_VARIABLE, Relay
-from waybill.agents.terms import Terms
 from waybill.agents.text import as_bytes, as_text
+from waybill.agents.wire import Stopped
 from waybill.contracts.errors import StepError
 from waybill.core.encoding import shorten
 
 _IDENTITY_VARIABLES = ("WAYBILL_RUN_ID", "WAYBILL_STEP_ID", "WAYBILL_ATTEMPT", "WAYBILL_EPOCH")
 
 
-def _variables(terms: Terms) -> dict[str, str]:
+def step_variables(attempt: Attempt, relay: Relay) -> dict[str, str]:
+    """What tells a process its attempt, and lets it call `waybill step`."""
+    terms = attempt.terms
     return {
+        **dict(zip(_IDENTITY_VARIABLES, map(str, attempt.identity), strict=True)),
         "WAYBILL_ROUND": str(terms["review"]["round"] if terms["review"] else 1),
         "WAYBILL_ALLOWANCE": to_json(terms["allowance"]).decode(),
         **({"WAYBILL_SCHEDULED": terms["scheduled"]} if terms["scheduled"] else {}),
+        **attempt.variables(),
+        "WAYBILL_STEP_DIR": str(attempt.folder()),
+        SOCKET_VARIABLE: str(relay.path),
     }
 
 
@@ -42,18 +48,14 @@ class CommandWork:
         checking = attempt.purpose == "check"
         execution = Execution(as_bytes(data), LiveOutput(attempt), keep_stdout=self._prints_json or not checking)
         with attempt.scratch.socket_folder() as folder, Relay(attempt, folder) as relay:
-            environment = {
-                **self._environment,
-                **dict(zip(_IDENTITY_VARIABLES, map(str, attempt.identity), strict=True)),
-                **_variables(attempt.terms),
-                **attempt.variables(),
-                "WAYBILL_STEP_DIR": str(attempt.folder()),
-                SOCKET_VARIABLE: str(relay.path),
-            }
-            status = execution.run(self._located(), environment, relay)
+            environment = self._environment | step_variables(attempt, relay)
+            try:
+                status = execution.run(self._located(), environment, relay, attempt.stop_signal())
+            except Stopped:
+                self._keep_log(attempt, execution, None)
+                raise
         if checking or status:
-            attempt.record("log", execution.log.file())
-            attempt.record("command", io.BytesIO(to_json({"argv": self._command, "exit_status": status})))
+            self._keep_log(attempt, execution, status)
         if attempt.pause:
             raise attempt.pause
         if status is None:
@@ -62,7 +64,7 @@ class CommandWork:
             try:
                 return self._verdict(execution) if checking else self._output(execution)
             except StepError:
-                attempt.record("log", execution.log.file())
+                self._keep_log(attempt, execution, status)
                 raise
         how = f"{self._command[0]} {ending(status)}"
         reason = "crashed" if status < 0 else "transient" if status == os.EX_TEMPFAIL else "error"
@@ -74,10 +76,14 @@ class CommandWork:
     def tidy(self) -> bool:
         return True
 
+    def _keep_log(self, attempt: Attempt, execution: Execution, status: int | None) -> None:
+        attempt.record("log", execution.log.file())
+        attempt.record("command", io.BytesIO(to_json({"argv": self._command, "exit_status": status})))
+
     def _located(self) -> list[str]:
         """A worktree's own copy of a script comes first: the team folder's may go and work in the user's checkout."""
         program, *arguments = self._command
-        if "/" in program and not Path(program).exists():
+        if "/" in program and not Path(program).exists() and (self._team_folder / program).exists():
             program = str(self._team_folder / program)
         return [program, *arguments]
 

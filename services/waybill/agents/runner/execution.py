@@ -12,12 +12,18 @@ from typing import IO
 from waybill.agents.runner import processes
 from waybill.agents.runner.printed import LiveOutput, Log, Tail
 from waybill.agents.runner.relay import Relay
-from waybill.agents.wire import READ_BYTES
+from waybill.agents.wire import READ_BYTES, Stopped
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import COMMAND_GRACE_SECONDS, MAX_VALUE_BYTES
 
 
+def _stop() -> None:
+    raise Stopped
+
+
 class Execution:
+    _group: int
+
     def __init__(self, stdin: bytes, live: LiveOutput, *, keep_stdout: bool) -> None:
         self.stdout = bytearray()
         self.stderr_tail = Tail()
@@ -30,7 +36,7 @@ class Execution:
         self._selector = selectors.PollSelector()
         self._status: int | None = None
 
-    def run(self, command: list[str], environment: dict[str, str], relay: Relay) -> int | None:
+    def run(self, command: list[str], environment: dict[str, str], relay: Relay, stop: int | None = None) -> int | None:
         """Its exit status, or None if one of its calls or `stop_within` ended it."""
         pipe = subprocess.PIPE
         with processes.child_signals() as signals:
@@ -49,7 +55,10 @@ class Execution:
                 register(child.stdout, selectors.EVENT_READ, partial(self._read, child.stdout, is_stdout=True))
                 register(child.stderr, selectors.EVENT_READ, partial(self._read, child.stderr, is_stdout=False))
                 register(signals, selectors.EVENT_READ, partial(self._reap, signals, child))
+                if stop is not None:
+                    register(stop, selectors.EVENT_READ, _stop)
                 relay.listen(self._selector)
+                self._group = child.pid
                 try:
                     while self._status is None and not relay.ended and not self._is_overdue():
                         self._serve(self._patience())
@@ -63,6 +72,9 @@ class Execution:
                 finally:
                     processes.send(-child.pid)
         return None if relay.ended else self._status
+
+    def signal(self, number: int) -> None:
+        processes.send(-self._group, number)
 
     def stop_within(self, seconds: float) -> None:
         at = time.monotonic() + seconds

@@ -58,6 +58,10 @@ def _work(settings: dict[str, Any]) -> Work:
         from waybill.agents.runner.function import PythonWork
 
         return PythonWork(settings["python"], settings["team_folder"])
+    if "cli" in settings:
+        from waybill.agents.coding.work import CodingWork
+
+        return CodingWork(settings["cli"], settings["program"], settings["env"])
     if "a2a" in settings:
         from waybill.agents.a2a.work import A2aWork
 

@@ -60,5 +60,8 @@ class LiveOutput:
 
     def tell_if_due(self) -> None:
         if self.due_at is not None and self.due_at <= time.monotonic():
-            self.due_at = None
-            self._link.tell("output", self._tail.text())
+            self.tell()
+
+    def tell(self) -> None:
+        self.due_at = None
+        self._link.tell("output", self._tail.text())

@@ -1,0 +1,27 @@
+"""Where an agent's conversation is. Unlike a checkpoint it outlasts a review round, and passes to a follow-up."""
+
+from waybill.contracts.calls import CallAnswer, LoadSession, SaveSession
+from waybill.core import journal
+from waybill.core.scope import member_id
+from waybill.core.state import Step
+from waybill.core.turn import Turn
+
+
+def _key(step: Step, generation: int) -> str:
+    return f"checkpoint:{step.id}/{generation}/{step.agent}/session"
+
+
+def on_call(turn: Turn, step: Step, call: SaveSession | LoadSession, number: int) -> CallAnswer:
+    key = _key(step, step.generation)
+    record = turn.state.call(step.run_id, key)
+    if isinstance(call, SaveSession):
+        if record is None or (record.epoch, record.number) < (step.epoch, number):
+            journal.write(turn, step, key, by=step.actor, number=number, value=call.value)
+        return CallAnswer(outcome="recorded")
+    if record is None and step.role == "step" and (name := turn.state.node(step).spec.resumes):
+        earlier = turn.state.step(step.run_id, member_id(turn.state.step(step.run_id, step.parent or ""), name))
+        if earlier.agent == step.agent:  # it may have been handed off
+            # A result that a new plan version reused was made in an older generation.
+            keys = (_key(earlier, generation) for generation in range(earlier.generation, 0, -1))
+            record = next(filter(None, (turn.state.call(step.run_id, key) for key in keys)), None)
+    return CallAnswer(outcome="recorded", value=record.value) if record else CallAnswer(outcome="absent")
