@@ -77,7 +77,7 @@ async def test_every_route_refuses_no_token_a_revoked_one_a_wrong_role_and_anoth
     assert {path for _, path, _ in routes} > {operation.path for operation in table.OPERATIONS} | {"/openapi.json"}
 
     async def refusal(method, path, headers):
-        async with anonymous.stream(method, path, headers=headers) as response:
+        async with anonymous.stream(method, path, headers=headers, content=b"[]") as response:
             if response.status_code not in (401, 403) or method == "HEAD":
                 return response.status_code, None
             return response.status_code, json.loads(await response.aread())["rule"]

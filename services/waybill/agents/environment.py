@@ -21,6 +21,11 @@ def agent_environment(names: Collection[str]) -> dict[str, str]:
     return chosen
 
 
+def private_variables(names: Collection[str]) -> list[str]:
+    """Those whose values are hidden where the agent prints them."""
+    return [name for name in names if not _PLAIN.fullmatch(name) and not _FOR_PYTHON.fullmatch(name)]
+
+
 def interpreter_environment(names: Collection[str]) -> dict[str, str]:
     """With what Python needs to import the same packages as the worker does."""
     chosen = agent_environment([*names, *filter(_FOR_PYTHON.fullmatch, os.environ)])

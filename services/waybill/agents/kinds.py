@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from waybill.agents.base import Job, Outcome, Unsuccessful
-from waybill.agents.environment import WORKER_LOGIN, agent_environment, interpreter_environment
+from waybill.agents.environment import WORKER_LOGIN, agent_environment, interpreter_environment, private_variables
 from waybill.agents.pool import Pool
 from waybill.agents.runner_handle import RunnerHandle
 from waybill.agents.server_handle import ServerHandle
@@ -60,6 +60,7 @@ class PooledAgent:
     def _launch(self) -> ServerHandle:
         self._check()
         settings = {"team_folder": str(self._team_folder), "home": str(self._home), **self._work()}
+        settings["hidden"] = private_variables(self._variables())
         return ServerHandle(self._name, settings, interpreter_environment(self._variables()))
 
 

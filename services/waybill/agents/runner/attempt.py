@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from waybill.agents.errors import Transient
 from waybill.agents.runner.files import collect_files, place_files
+from waybill.agents.runner.hiding import hidden, hidden_file
 from waybill.agents.wire import Channel
 from waybill.contracts.errors import StepError
 
@@ -87,7 +88,8 @@ class Attempt:
 
     def record(self, name: str, file: BinaryIO) -> None:
         """Keeps it under this name, however the attempt ends. It is none of the step's files."""
-        self.tell("record", name, self.store.put(file))
+        is_data = name == "history"  # a later attempt goes on from it
+        self.tell("record", name, self.store.put(file if is_data else hidden_file(file)))
 
     def written_files(self) -> Files:
         return collect_files(self._folder / "out", self.store) if self._folder else {}
@@ -101,7 +103,9 @@ class Attempt:
         self._check()
         match message:
             case "summary", text:
-                self.summary = text
+                self.summary = hidden(text)
+            case "progress", text:
+                self._worker.tell("progress", hidden(text))
             case "handoff", agent, value:
                 self.handoff = self.handoff or (agent, value)
             case "pause", text, seconds:

@@ -10,6 +10,7 @@ from pydantic_core import from_json, to_json
 from waybill.agents.runner.attempt import Attempt
 from waybill.agents.runner.execution import Execution
 from waybill.agents.runner.failures import Failure
+from waybill.agents.runner.hiding import hidden
 from waybill.agents.runner.printed import LiveOutput
 from waybill.agents.runner.processes import ending
 from waybill.agents.runner.relay import SOCKET_VARIABLE, Relay
@@ -94,7 +95,8 @@ class CommandWork:
         try:
             return from_json(text.removeprefix("\ufeff"), allow_inf_nan=False)
         except ValueError as error:
-            raise StepError(f"the output of {self._command[0]} is not JSON ({error}): {shorten(text, 500)!r}") from None
+            shown = shorten(hidden(text), 500)
+            raise StepError(f"the output of {self._command[0]} is not JSON ({error}): {shown!r}") from None
 
     def _verdict(self, execution: Execution) -> Any:
         """For exit 0. A verdict that the command printed stands, and JSON that cannot be read is no pass."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from traceback import StackSummary, TracebackException
 
 from waybill.agents.errors import Transient
+from waybill.agents.runner.hiding import hidden
 from waybill.agents.wire import Message
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_ERROR_CHARS
@@ -30,7 +31,7 @@ def unsuccessful(error: BaseException) -> Message:
 def describe(error: BaseException) -> str:
     """The type and message first, since that is all that a one-line view shows."""
     if isinstance(error, StepError):
-        return shorten(str(error), MAX_ERROR_CHARS)
+        return shorten(hidden(str(error)), MAX_ERROR_CHARS)
     report = TracebackException.from_exception(error)
     _keep_user_frames(report)
     own_lines = list(report.format_exception_only())
@@ -39,7 +40,7 @@ def describe(error: BaseException) -> str:
         del lines[-len(own_lines) :]
     headline = sorted(own_lines, key=lambda line: line.startswith(" "))  # a SyntaxError starts with its place
     text = "".join([*headline, *lines]).removeprefix("waybill.agents.errors.")
-    return shorten(text.rstrip(), MAX_ERROR_CHARS)
+    return shorten(hidden(text.rstrip()), MAX_ERROR_CHARS)
 
 
 def _is_transient(error: BaseException) -> bool:

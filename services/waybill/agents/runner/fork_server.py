@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from waybill.agents.runner import processes
 from waybill.agents.runner.failures import describe
+from waybill.agents.runner.hiding import hide_variables
 from waybill.agents.runner.loop import Work, run_attempts
 from waybill.agents.wire import READ_BYTES, pack
 
@@ -23,6 +24,7 @@ def serve(settings: dict[str, Any], reports: int) -> NoReturn:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(line_buffering=True, errors="backslashreplace")
+        hide_variables(settings["hidden"])
         work = _load(settings, reports)
         if work and (connection := _fork_runners(forks, reports)):
             run_attempts(connection, work, settings)

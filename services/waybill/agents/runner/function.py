@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import ValidationError
 
 from waybill.agents.context import AsyncContext, Context
+from waybill.agents.runner.hiding import hidden_within
 from waybill.agents.runner.importing import TeamFolder
 from waybill.contracts.errors import StepError
 from waybill.core.encoding import encode
@@ -122,7 +123,8 @@ class Schema:
             return validate(data)
         except ValidationError as error:
             problems = "; ".join(
-                f"{'.'.join(map(str, each['loc'])) or 'the value'}: {each['msg']} (got {reprlib.repr(each['input'])})"
+                f"{'.'.join(map(str, each['loc'])) or 'the value'}: {each['msg']} "
+                f"(got {reprlib.repr(hidden_within(each['input']))})"
                 for each in error.errors()
             )
             raise StepError(f"{self._complaint}: {problems}") from None

@@ -6,6 +6,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from waybill.agents.runner.failures import unsuccessful
+from waybill.agents.runner.hiding import hidden_within
 from waybill.contracts.limits import MAX_SUMMARY_CHARS
 from waybill.core.encoding import shorten
 
@@ -20,7 +21,7 @@ def after_return(attempt: Attempt, output: Any) -> Message:
     """Raises if the output or the files cannot be stored."""
     if attempt.handoff:
         return ("handed_off", *attempt.handoff)
-    value = attempt.store.keep(output)
+    value = attempt.store.keep(hidden_within(output) if attempt.purpose == "check" else output)
     summary = attempt.summary or _excerpt(attempt.store, value, output)
     return ("succeeded", value, attempt.written_files(), summary)
 

@@ -4,6 +4,7 @@ import io
 import time
 from collections import deque
 
+from waybill.agents.runner.hiding import hidden_bytes, longest_hidden
 from waybill.agents.wire import Link
 from waybill.contracts.limits import LIVE_OUTPUT_SECONDS, MAX_ERROR_CHARS, MAX_LIVE_OUTPUT_BYTES, MAX_LOG_BYTES
 
@@ -11,13 +12,17 @@ from waybill.contracts.limits import LIVE_OUTPUT_SECONDS, MAX_ERROR_CHARS, MAX_L
 class Tail:
     def __init__(self, size: int = MAX_ERROR_CHARS - 500) -> None:  # the rest is for the words before it
         self._size = size
+        self._kept = size + longest_hidden()
         self._data = b""
 
     def add(self, data: bytes) -> None:
-        self._data = (self._data + data)[-self._size :]
+        self._data = (self._data + data)[-self._kept :]
 
     def text(self) -> str:
-        return self._data.decode(errors="replace").strip()
+        data = hidden_bytes(self._data)
+        if len(self._data) == self._kept:  # it may begin inside a hidden value
+            data = data[self._kept - self._size :]
+        return data[-self._size :].decode(errors="replace").strip()
 
 
 class Log:
