@@ -1,5 +1,6 @@
 """Plans in code, and the same methods embedded and on a fleet, async and blocking."""
 
+import asyncio
 import inspect
 import subprocess
 import sys
@@ -134,3 +135,14 @@ async def test_it_says_when_it_is_not_running_or_is_given_two_teams():
         Waybill({"a": repr}, url="http://127.0.0.1:1")
     with Waybill({"a": repr}) as waybill:  # as in a notebook, where a loop is running already
         assert waybill.run({"steps": [{"id": "a", "agent": "a", "input": 1}]}).output == "1"
+
+
+async def test_closing_ends_other_tasks_waits():
+    async with Waybill({"a": asyncio.sleep}) as waybill:
+        run = await waybill.submit({"steps": [{"id": "a", "agent": "a", "input": 600}]})
+        receipts = waybill.follow(run)
+        while (await anext(receipts)).kind != "started":
+            pass
+        waits = asyncio.gather(waybill.wait(run), anext(receipts), return_exceptions=True)
+        await asyncio.sleep(0)
+    assert [(type(each), "was closed" in str(each)) for each in await waits] == [(Refused, True)] * 2

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from waybill.contracts.errors import Refused
 from waybill.contracts.receipt import State
 from waybill.contracts.team import BUILT_IN_AGENTS
-from waybill.contracts.values import Reference, Value
+from waybill.contracts.values import Value
 from waybill.core.graph import Graph, Node
 from waybill.core.state import Step
 from waybill.exports.layout import slug
@@ -14,14 +14,14 @@ from waybill.files import parse_plan
 MAX_CASES = 100
 # What ties a step to the rest of its plan.
 _LEFT_OUT = {"wait_for", "when", "for_each", "steps", "input", "input_from", "files", "stop", "keys", "priority"}
-_LEFT_OUT |= {"on_failure", "decider", "max_parallel", "tolerate", "item_budget", "accept"}
+_LEFT_OUT |= {"on_failure", "decider", "max_parallel", "tolerate", "item_budget", "accept", "resumes"}
 
 
 class Case(NamedTuple):
     step_id: str
     folder: str
     plan: dict[str, Any]
-    files: dict[str, Value | Reference]  # beside the plan
+    files: dict[str, Value]  # beside the plan
     left_out: list[str]  # checks that read the rest of the run
 
 
@@ -54,10 +54,12 @@ def _case(graph: Graph, step: Step, steps: dict[str, Step], folder: str) -> Case
     node = graph.nodes[step.node]
     written = node.spec.model_dump(mode="json", by_alias=True, exclude_unset=True)
     # A delegated step has its parent's definition, of which the checks are not its own.
-    spec = {"id": node.id} if step.role == "delegate" else {k: v for k, v in written.items() if k not in _LEFT_OUT}
+    spec: dict[str, Any] = {"id": node.id}
+    if step.role != "delegate":
+        spec |= {key: value for key, value in written.items() if key not in _LEFT_OUT}
     # From a file, so that no `{{` in the input is read as a template.
     spec |= {"agent": step.agent, "input_from": "{{ inputs.case_input }}"}
-    files: dict[str, Value | Reference] = {"input.json": step.input}
+    files: dict[str, Value] = {"input.json": step.input}
     inputs: dict[str, Any] = {"case_input": {"type": "file", "default": "input.json"}}
     for number, (name, file) in enumerate(step.input_files.items(), 1):
         files[f"file{number}"] = file

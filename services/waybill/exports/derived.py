@@ -28,10 +28,11 @@ def contents(history: History, absent: Collection[str]) -> Contents:
     for case in cases:
         texts[f"{case.folder}/plan.json"] = _json(case.plan)
         for name, value in case.files.items():
-            if "data" in value:
-                texts[f"{case.folder}/{name}"] = _json(dict(value)["data"])
-            elif value["sha256"] not in absent:
-                artifacts[f"{case.folder}/{name}"] = value["sha256"]
+            stored: dict[str, Any] = dict(value)
+            if "data" in stored:
+                texts[f"{case.folder}/{name}"] = _json(stored["data"])
+            elif stored["sha256"] not in absent:
+                artifacts[f"{case.folder}/{name}"] = stored["sha256"]
     lost = [sha256 for sha256 in missing if history.artifacts[sha256].is_certain]
     return Contents(manifest, texts, artifacts, [case.folder for case in cases], lost)
 

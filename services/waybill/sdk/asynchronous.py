@@ -1,7 +1,8 @@
 """`Waybill`: runs, embedded in the caller's event loop or on a fleet."""
 
+import asyncio
 import io
-from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from waybill.exports.writing import Exported
     from waybill.sdk.blocking import BlockingWaybill
 
+T = TypeVar("T")
 Out = TypeVar("Out", bound=BaseModel)
 
 
@@ -65,6 +67,7 @@ class Waybill:
         self._client: Client | None = None
         self._opened: AsyncExitStack | None = None
         self._blocking = ExitStack()
+        self._waits: set[asyncio.Timeout] = set()
 
     async def start(self) -> Self:
         """With `close`, for where no `with` block fits, such as across a notebook's cells."""
@@ -90,6 +93,9 @@ class Waybill:
     async def close(self) -> None:
         """Running attempts are stopped and handed back. Their runs can be continued later."""
         stack, self._opened, self._client = self._opened, None, None
+        for wait in self._waits:
+            if not wait.expired():
+                wait.reschedule(0)
         if stack:
             await stack.aclose()
 
@@ -140,8 +146,7 @@ class Waybill:
         return (await self.wait_many([run_id], steps=steps))[0]
 
     async def wait_many(self, run_ids: Sequence[str], *, steps: bool = False) -> list[RunResult]:
-        with _refusing():
-            return await self.client.wait_many(run_ids, steps=steps)
+        return await self._while_open(self.client.wait_many(run_ids, steps=steps))
 
     async def status(self, run_id: str, *, steps: bool = True) -> RunResult:
         result = await self._call(table.STATUS, run_id=run_id, steps=steps)
@@ -159,9 +164,9 @@ class Waybill:
         self, run_id: str, *, after: int = 0, until_blocked: bool = True
     ) -> AsyncGenerator[ChainedReceipt, None]:
         """Each receipt after that `seq`, once and in order, until the run has ended or waits for a person."""
-        with _refusing():
-            async for event in self.client.follow(run_id, after, until_blocked=until_blocked):
-                yield event.receipt
+        events = self.client.follow(run_id, after, until_blocked=until_blocked)
+        while self.client and (event := await self._while_open(anext(events, None))):
+            yield event.receipt
 
     async def read(self, file: Reference) -> bytes:
         """One of a result's `files`, or of a step's `records`."""
@@ -229,6 +234,20 @@ class Waybill:
     async def _call(self, operation: Operation[Any, Out], **fields: Any) -> Out:
         with _refusing():
             return await self.client.call(operation, operation.input(**fields))
+
+    async def _while_open(self, work: Awaitable[T]) -> T:
+        """`close` ends it, since another task would otherwise go on waiting at a ledger that is shut."""
+        try:
+            async with asyncio.timeout(None) as wait:
+                self._waits.add(wait)
+                with _refusing():
+                    return await work
+        except TimeoutError:
+            if not wait.expired():
+                raise
+            raise Refused("this Waybill was closed during the wait; the run is kept, and can be continued") from None
+        finally:
+            self._waits.discard(wait)
 
     async def _drive(self, run_id: str) -> None:
         if isinstance(client := self.client, EmbeddedClient):

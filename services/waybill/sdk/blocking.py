@@ -75,4 +75,3 @@ def on_own_loop(waybill: Waybill) -> Iterator[BlockingWaybill]:
             yield BlockingWaybill(waybill, portal)
         finally:
             portal.call(waybill.close)
-            portal.call(portal.stop, True)  # other threads may still be waiting for runs
