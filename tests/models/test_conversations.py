@@ -6,7 +6,7 @@ import pytest
 
 from tests.cli.support import eventually
 from tests.models.server import APIS, Reply, call, failure, rate_limit, result, stall
-from tests.models.support import KEY
+from tests.models.support import KEY, SCHEMA
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -124,3 +124,18 @@ def test_files_are_attached_or_can_be_read(bench, server, tmp_path):
     assert all(text in first.text for text in ("note.txt:\nsmall print", "<image>", "big.txt (210000 bytes)"))
     assert "a line" not in first.text and "a line" in second.last and "<image>" in third.last
     assert "write_file" not in first.tools
+
+
+def test_a_steps_schema_check_is_the_shape_of_its_output(bench, server):
+    node = {"type": "object", "properties": {"parts": {"type": "array", "items": {"$ref": "#/$defs/node"}}}}
+    tree = {"type": "object", "properties": {"root": {"$ref": "#/$defs/node"}}, "$defs": {"node": node}}
+    for api in APIS:
+        server.script(result({"root": {"parts": [1]}}), result({"root": {"parts": [{}]}}))
+        run = bench.run(api, accept=[{"schema": tree}])
+        assert (run.output, run.steps["s"].state) == ({"root": {"parts": [{}]}}, "VERIFIED"), run.steps["s"].error
+        assert "#/$defs/node" in server.requests[-2].text
+        assert server.requests[-1].tools["final_result"]["additionalProperties"] is True
+
+    server.script(result({"result": [1]}))
+    assert bench.run(accept=[{"schema": SCHEMA}]).output == [1]
+    assert server.requests[-1].tools["final_result"]["properties"] == {"result": SCHEMA}

@@ -24,6 +24,7 @@ class Terms(TypedDict):
     review: dict[str, Any] | None
     allowance: dict[str, float]
     scheduled: str | None
+    output_schema: dict[str, Any] | None
 
 
 class Review(NamedTuple):
@@ -37,7 +38,13 @@ class Review(NamedTuple):
 def terms_of(body: RequestBody) -> Terms:
     review = body.review.model_dump() if body.review else None
     repo = cast(RepoTerms, body.repo.model_dump(include=set(RepoTerms.__annotations__))) if body.repo else None
-    return {"repo": repo, "review": review, "allowance": dict(body.allowance or {}), "scheduled": body.scheduled}
+    return {
+        "repo": repo,
+        "review": review,
+        "allowance": dict(body.allowance or {}),
+        "scheduled": body.scheduled,
+        "output_schema": body.output_schema,
+    }
 
 
 def amounts(call: str, tokens: float, cost_usd: float, calls: float) -> dict[str, float]:

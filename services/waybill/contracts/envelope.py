@@ -1,6 +1,6 @@
 """The envelopes that the orchestrator and workers exchange."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, SerializeAsAny
 
@@ -89,6 +89,7 @@ class RequestBody(Message):
     review: Review | None = None
     allowance: Usage | None = Field(default=None, description="What is reserved for it, in each unit that has a limit")
     scheduled: str | None = Field(default=None, description="The tick, if a schedule started the run")
+    output_schema: dict[str, Any] | None = Field(default=None, description="For a model: the step's `schema` check")
 
 
 class Request(Header):

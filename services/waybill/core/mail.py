@@ -69,6 +69,7 @@ def send_request(turn: Turn, step: Step) -> None:
             review=Review.model_validate(step.review) if step.review else None,
             allowance=step.allowance or None,
             scheduled=run.scheduled,
+            output_schema=policy.output_schema(state, turn.team, step),
         ),
     )
     if granted and step.owner:

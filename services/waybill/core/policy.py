@@ -1,5 +1,6 @@
 """What the plan and the team say about a step."""
 
+from typing import Any
 from zlib import crc32
 
 from waybill.contracts.errors import nearest
@@ -17,6 +18,14 @@ def is_planned(step: Step) -> bool:
 
 def requires(state: Slice, step: Step) -> list[str]:
     return state.node(step).spec.requires if is_planned(step) else []
+
+
+def output_schema(state: Slice, team: Team | None, step: Step) -> dict[str, Any] | None:
+    """A model is told the shape that its output will be checked against."""
+    agent = team.agents.get(step.agent or "") if team else None
+    if not (agent and agent.model and is_planned(step)):
+        return None
+    return next(filter(None, (check.json_schema for check in state.node(step).spec.accept)), None)
 
 
 def timeout_seconds(state: Slice, step: Step) -> float:

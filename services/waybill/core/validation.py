@@ -10,6 +10,7 @@ from waybill.contracts.plan import FormField, InputSpec, Plan
 from waybill.contracts.team import BUILT_IN_AGENTS, COMMANDER, USER, Team
 from waybill.core.encoding import encode, shorten
 from waybill.core.graph import Graph
+from waybill.core.model_rules import model_faults
 from waybill.core.problems import Problems
 from waybill.core.step_rules import input_misfit
 
@@ -24,10 +25,15 @@ def check_team(graph: Graph, team: Team) -> None:
     capabilities: dict[str, list[str]] = {USER: [], COMMANDER: []}
     capabilities |= {name: agent.capabilities for name, agent in team.agents.items()}
     problems = Problems()
+    models = {name for name, agent in team.agents.items() if agent.model}
     for node in graph.nodes.values():
         spec = node.spec
         checkers = [((*node.path, "accept", index, "agent"), check.agent) for index, check in enumerate(spec.accept)]
         for at, agent in [((*node.path, "agent"), spec.agent), ((*node.path, "decider"), spec.decider), *checkers]:
+            if agent in models:
+                models.remove(agent)
+                for fault in model_faults(team, agent):
+                    problems.add(at, fault)
             if agent is None or agent in capabilities:
                 continue
             reserved = f"the built-in agent {agent!r} is not available in this version"

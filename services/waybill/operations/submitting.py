@@ -5,6 +5,7 @@ from typing import Any
 
 from waybill.contracts.errors import Invalid, Refused, StepError
 from waybill.contracts.limits import MAX_INLINE_BYTES
+from waybill.contracts.team import Team
 from waybill.contracts.values import Value
 from waybill.core.commands import Submit
 from waybill.core.encoding import encode
@@ -12,6 +13,7 @@ from waybill.core.graph import Graph
 from waybill.core.validation import bind_inputs, check_team
 from waybill.files.report import report
 from waybill.operations.backend import Backend
+from waybill.operations.pricing import check_prices
 from waybill.operations.requests import NewRun, SubmitManyRequest, SubmitRequest
 from waybill.operations.results import Submitted, SubmittedMany
 
@@ -44,14 +46,19 @@ async def check_plan(backend: Backend, graph: Graph) -> None:
             f"this `waybill up` has no team for project {project!r}; start it with --also {project}=TEAM_FILE"
         )
     try:
-        check_team(graph, await backend.team())
+        _check(graph, await backend.team())
     except Invalid:
         team = await backend.team(fresh=True)
         try:
-            check_team(graph, team)
+            _check(graph, team)
         except Invalid as error:
             hint = "\nthe fleet has no team yet; run `waybill team apply`" * (backend.is_fleet and not team.agents)
             raise Refused(f"{report(error.problems)}{hint}") from None
+
+
+def _check(graph: Graph, team: Team) -> None:
+    check_team(graph, team)
+    check_prices(graph, team)
 
 
 async def input_values(backend: Backend, graph: Graph, given: dict[str, Any]) -> dict[str, Value]:

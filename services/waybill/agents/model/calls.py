@@ -93,6 +93,7 @@ class ToolCalls(AbstractCapability[Any]):
         question = f"May the model call {name} with these arguments?\n{arguments}"
         if len(to_json(question)) > MAX_INLINE_BYTES:
             raise ToolFailed("A person must approve this call, and its arguments are too long to show.")
+        self._session.transcript.keep()  # for whoever is asked
         try:
             await self._session.ctx.delegate("user", question, key=f"approve:{key}")
         except DelegationFailed as refusal:

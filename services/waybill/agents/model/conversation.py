@@ -4,9 +4,10 @@ import io
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
-from pydantic_ai import Agent, Tool, exceptions
+from pydantic_ai import Agent, RunContext, Tool, exceptions
 from pydantic_ai.capabilities import AbstractCapability, Caching, CompactionThreshold
 from pydantic_ai.messages import ModelMessagesTypeAdapter, UserContent
+from pydantic_ai.models import ModelRequestContext
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import UsageLimits
 from pydantic_ai_harness.compaction import SummarizingCompaction
@@ -55,7 +56,7 @@ async def converse(
         return JournalledModel(setup.model, ctx, session.spending, session.transcript, key_of)
 
     model = journalled(lambda turn: f"{name}: turn {turn}.{setbacks['void_turns'].count(turn)}")
-    summarizer = journalled(lambda turn: f"{name}: summary {turn}")
+    summarizer = journalled(lambda turn: f"{name}: summary {turn}, after turn {model.turn}")
     agent: Agent[None, Any] = Agent(
         model,
         name=name,
@@ -66,6 +67,7 @@ async def converse(
         model_settings=cast(ModelSettings, setup.spec.settings),
         capabilities=[
             ToolCalls(session, name),
+            _OutputByTool(),
             *(declared_tools(session) if own_tools else ()),
             *_compaction(session, summarizer),
             # A compatible server may refuse the fields that ask for it.
@@ -100,6 +102,14 @@ async def converse(
     final = result.all_messages_json()
     session.attempt.record("history", io.BytesIO(final))
     return Reply(result.output, final)
+
+
+class _OutputByTool(AbstractCapability[Any]):
+    """Left to itself the library may choose a provider's strict mode, in which a map of free keys can only be empty."""
+
+    async def before_model_request(self, ctx: RunContext[Any], request: ModelRequestContext) -> ModelRequestContext:
+        request.model_request_parameters = request.model_request_parameters.with_default_output_mode("tool")
+        return request
 
 
 def _compaction(session: Session, summarizer: JournalledModel) -> list[AbstractCapability[Any]]:

@@ -41,7 +41,7 @@ class Session:
         self.setup = setup
         self.attempt = attempt
         self.ctx = AsyncContext(attempt, attempt.store, attempt.identity, attempt.terms)
-        self.spending = Spending(self.ctx, setup.spec, setup.access.provider)
+        self.spending = Spending(self.ctx, setup.spec)
         self.transcript = Transcript(attempt)
         self._mark: str | None = None
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from pydantic_ai import ModelRetry, StructuredDict
+from pydantic_ai import ModelRetry, StructuredDict, UserError
+from pydantic_core import to_json
 
 from waybill.agents.model.session import Session
 from waybill.core.schemas import schema_findings
@@ -34,11 +35,12 @@ def shape_of(session: Session) -> Shape:
     spec = session.setup.spec
     if session.attempt.purpose == "check":
         return json_shape(_VERDICT)
-    schema = spec.output_schema or ({"type": "object"} if spec.output == "json" else None)
-    return json_shape(schema) if schema else Shape()
+    own = spec.output_schema or ({"type": "object"} if spec.output == "json" else None)
+    schema = session.attempt.terms["output_schema"] or own
+    return json_shape(schema, also=spec.output_schema) if schema else Shape()
 
 
-def json_shape(schema: dict[str, Any]) -> Shape:
+def json_shape(schema: dict[str, Any], also: dict[str, Any] | None = None) -> Shape:
     """Providers take only an object, so anything else is asked for as its `result`."""
     is_object = schema.get("type") == "object"
     asked = schema
@@ -51,8 +53,12 @@ def json_shape(schema: dict[str, Any]) -> Shape:
         if not is_object and "result" not in output:
             raise ModelRetry("Give the output as the value of `result`.")
         data = output if is_object else output["result"]
-        if problems := schema_findings(schema, data):
+        if problems := schema_findings(schema, data) or (also and schema_findings(also, data)):
             raise ModelRetry("; ".join(problems))
         return data
 
-    return Shape(StructuredDict(asked), validate)
+    try:
+        return Shape(StructuredDict(asked), validate)
+    except UserError:  # it takes no schema that refers to itself, so the model gets that one as text
+        told = f"The final result. It must match this JSON Schema: {to_json(asked).decode()}"
+        return Shape(StructuredDict({"type": "object", "additionalProperties": True}, description=told), validate)

@@ -5,18 +5,16 @@ from collections import Counter
 from pydantic_ai.usage import RequestUsage
 
 from waybill.agents.context import AsyncContext
-from waybill.agents.prices import Tokens, cost_usd, unpriced
+from waybill.agents.model.access import model_cost_usd
+from waybill.agents.prices import Tokens, unpriced
 from waybill.contracts.errors import StepError
 from waybill.contracts.team import AgentSpec
 
 
 class Spending:
-    def __init__(self, ctx: AsyncContext, spec: AgentSpec, provider: str) -> None:
+    def __init__(self, ctx: AsyncContext, spec: AgentSpec) -> None:
         self._ctx = ctx
-        self._model = (spec.model or "").partition(":")[2]
-        # A compatible server is not the provider, but a name such as gpt-5 behind a proxy still tells the price.
-        self._provider = None if spec.base_url else provider
-        self._price = spec.price.model_dump() if spec.price else None
+        self._spec = spec
         self._spent: Counter[str] = Counter()
         if "cost_usd" in ctx.allowance and self._cost(Tokens(1, 1)) is None:
             raise StepError(unpriced(spec.model))
@@ -50,4 +48,4 @@ class Spending:
         return {unit: amount - self._spent[unit] for unit, amount in self._ctx.allowance.items()}
 
     def _cost(self, tokens: Tokens) -> float | None:
-        return cost_usd(tokens, self._model, provider=self._provider, price=self._price)
+        return model_cost_usd(tokens, self._spec)

@@ -42,6 +42,7 @@ def passing_tools(session: Session) -> list[Tool[Any]]:
 def ask_tool(session: Session) -> Tool[Any]:
     async def ask_user(question: str, choices: list[str] | None = None) -> Any:
         """Asks the person in charge, and gives the answer. It may take hours: ask only what you cannot find out."""
+        session.transcript.keep()  # for whoever is asked
         try:
             return await session.ctx.ask(question, choices=choices or None, key=call_key.get())
         except (DelegationFailed, StepError) as error:

@@ -2,56 +2,48 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any
 
-from pydantic_ai import RunContext, Tool
+from pydantic_ai import Tool
 from pydantic_ai.capabilities import AbstractCapability, Capability
-from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.toolsets import AbstractToolset, FunctionToolset
 from pydantic_ai.workspaces import LocalWorkspaceBackend
-from pydantic_ai_harness.file_system import FileSystem
 from pydantic_ai_harness.skills import Skills
 
 from waybill.agents.context import AsyncContext, Context
 from waybill.agents.model.calls import SPEC
+from waybill.agents.model.file_tools import FILE_TOOLS, file_toolset, folder_rules
 from waybill.agents.model.session import Session, Setup
 from waybill.agents.model.shell import shell_tool
 from waybill.agents.model.teamwork import ask_tool, passing_tools
 from waybill.contracts.errors import StepError
 from waybill.contracts.tools import ToolSpec
 
-_FILE_TOOLS = {
-    "read": ("read_file", "list_directory"),
-    "search": ("search_files", "find_files"),
-    "write": ("write_file", "edit_file"),
-}
-
 
 def declared_tools(session: Session) -> Iterator[AbstractCapability[Any]]:
     setup = session.setup
     toolsets: list[AbstractToolset[Any]] = [FunctionToolset(passing_tools(session))]
-    files: dict[str, ToolSpec] = {}
     for spec in setup.tools:
-        if spec.builtin in _FILE_TOOLS:
-            files |= dict.fromkeys(_FILE_TOOLS[spec.builtin], spec)
-        else:
-            toolset = _toolset(session, spec).with_metadata(**{SPEC: spec.model_dump()})
-            toolsets.append(toolset.defer_loading() if spec.on_demand else toolset)
-    yield Capability(toolsets=toolsets)
-    if files:
-        yield FileSystem(working_dir=session.folders[0], tools=list(files), content_hashes=False)
-        yield _Marked(files)
+        toolset = _toolset(session, spec).with_metadata(**{SPEC: spec.model_dump()})
+        toolsets.append(toolset.defer_loading() if spec.on_demand else toolset)
+    yield Capability(toolsets=toolsets, instructions=folder_rules(session))
     if setup.spec.skills:
         yield skills(setup)
 
 
 def skills(setup: Setup) -> Skills[Any]:
-    return Skills(setup.spec.skills, workspace=LocalWorkspaceBackend(setup.team_folder))
+    return Skills(
+        setup.spec.skills,
+        workspace=LocalWorkspaceBackend(setup.team_folder),
+        read_files=True,
+        missing_directories="error",
+    )
 
 
 def _toolset(session: Session, spec: ToolSpec) -> AbstractToolset[Any]:
+    if spec.builtin in FILE_TOOLS:
+        return file_toolset(session, spec.builtin)
     if spec.mcp:
         from waybill.agents.model.mcp import mcp_toolset
 
@@ -88,18 +80,3 @@ def _with_ctx(function: Any, signature: inspect.Signature, async_ctx: object, pl
     bound.__signature__ = signature.replace(parameters=[it for it in signature.parameters.values() if it.name != "ctx"])
     bound.__annotations__ = {name: hint for name, hint in bound.__annotations__.items() if name != "ctx"}
     return bound
-
-
-@dataclass
-class _Marked(AbstractCapability[Any]):
-    """Gives the file tools their team entries."""
-
-    specs: dict[str, ToolSpec]
-
-    async def prepare_tools(self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]) -> list[ToolDefinition]:
-        return [
-            replace(each, metadata={**(each.metadata or {}), SPEC: self.specs[each.name].model_dump()})
-            if each.name in self.specs
-            else each
-            for each in tool_defs
-        ]

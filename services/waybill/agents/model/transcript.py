@@ -1,12 +1,14 @@
 """All that was said in an attempt, as text. Compaction takes nothing out of it."""
 
-import io
+import asyncio
 
 from pydantic_ai import messages as parts
 
 from waybill.agents.runner.attempt import Attempt
 from waybill.agents.runner.printed import Log, Tail
 from waybill.contracts.limits import MAX_LIVE_OUTPUT_BYTES
+
+_KEEP_SECONDS = 10
 
 
 class Transcript:
@@ -15,6 +17,7 @@ class Transcript:
         self._log = Log()
         self._tail = Tail(MAX_LIVE_OUTPUT_BYTES)
         self._instructions: str | None = None
+        self._timer: asyncio.TimerHandle | None = None  # set while some of it is not kept
 
     def add(self, message: parts.ModelMessage) -> None:
         if isinstance(message, parts.ModelRequest) and message.instructions not in (None, self._instructions):
@@ -31,9 +34,14 @@ class Transcript:
             elif text := getattr(part, "content", None):
                 self._write("model" if isinstance(part, parts.TextPart) else part.part_kind, str(text))
         self._attempt.tell("output", self._tail.text())
+        # A timeout or a cancellation kills the runner, so a slow conversation does not wait for its end to be kept.
+        self._timer = self._timer or asyncio.get_running_loop().call_later(_KEEP_SECONDS, self.keep)
 
-    def file(self) -> io.BytesIO:
-        return self._log.file()
+    def keep(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+            self._attempt.record("transcript", self._log.file())
 
     def _write(self, heading: str, text: str) -> None:
         data = f"[{heading}]\n{text}\n\n".encode(errors="replace")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import takewhile
 
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters
@@ -41,7 +42,8 @@ class JournalledModel(WrapperModel):
             response = await self._paid_for(messages, model_settings or {}, model_request_parameters)
             return ModelMessagesTypeAdapter.dump_python([response], mode="json")
 
-        self._transcript.add(messages[-1])
+        for message in reversed(list(takewhile(lambda it: it.kind == "request", reversed(messages)))):
+            self._transcript.add(message)
         (response,) = ModelMessagesTypeAdapter.validate_python(await self._ctx.once(self._key_of(self.turn + 1), ask))
         assert isinstance(response, ModelResponse)
         self.turn += 1

@@ -1,9 +1,12 @@
 """Model agents in a runner."""
 
+import asyncio
 import os
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+
+from pydantic_ai.settings import ModelSettings
 
 from waybill.agents.environment import agent_environment
 from waybill.agents.model.access import Access
@@ -12,11 +15,11 @@ from waybill.agents.model.prompting import prompt_of
 from waybill.agents.model.provider import connect
 from waybill.agents.model.session import Session, Setup
 from waybill.agents.model.shapes import shape_of
-from waybill.agents.model.toolbox import function_tool
+from waybill.agents.model.toolbox import function_tool, skills
 from waybill.agents.runner.attempt import Attempt
 from waybill.agents.runner.event_loop import EventLoop
 from waybill.agents.runner.importing import TeamFolder
-from waybill.contracts.errors import StepError
+from waybill.contracts.errors import StepError, nearest
 from waybill.contracts.team import AgentSpec
 from waybill.contracts.tools import ToolSpec, tool_spec
 
@@ -40,7 +43,7 @@ class ModelWork:
         try:
             return self._loop.run(self.act(session, data))
         finally:
-            attempt.record("transcript", session.transcript.file())
+            session.transcript.keep()
 
     async def act(self, session: Session, data: Any) -> Any:
         return await answer(session, data)
@@ -62,6 +65,12 @@ def _load(spec: AgentSpec, access: Access, team_folder: str) -> Setup:
     tools = [tool_spec(entry) for entry in spec.tools]
     if spec.allow and not any(tool.builtin == "shell" for tool in tools):
         tools.append(ToolSpec(builtin="shell"))
+    for name in spec.settings:
+        # A provider's own settings begin with its name. The library would ignore a misspelt one.
+        if name not in ModelSettings.__annotations__ and not name.startswith(
+            ("openai_", f"{access.model.partition(':')[0]}_")
+        ):
+            raise StepError(f"`settings` has the unknown key {name!r}{nearest(name, ModelSettings.__annotations__)}")
     secrets = {}
     for name in dict.fromkeys(filter(None, [access.key_variable, *(tool.token_env for tool in tools)])):
         if name not in os.environ:
@@ -74,4 +83,19 @@ def _load(spec: AgentSpec, access: Access, team_folder: str) -> Setup:
     functions = {tool.python: folder.resolve(tool.python) for tool in tools if tool.python}
     for target, function in functions.items():
         function_tool(target, function, None, None)  # what cannot be a tool is refused before any step starts
-    return Setup(spec, access, model, Path(team_folder), tools, functions, agent_environment(spec.env), secrets)
+    setup = Setup(spec, access, model, Path(team_folder), tools, functions, agent_environment(spec.env), secrets)
+    if spec.skills:
+        asyncio.run(_check_skills(setup))
+    return setup
+
+
+async def _check_skills(setup: Setup) -> None:
+    """The library would leave out a faulty skill with a warning, and the model would work without it."""
+    try:
+        catalog = await skills(setup).load()
+    except ValueError as error:
+        raise StepError(str(error)) from None
+    if catalog.skipped:
+        raise StepError("; ".join(map(str, catalog.skipped)))
+    if not catalog.skills:
+        raise StepError(f"no subfolder of {', '.join(setup.spec.skills)} holds a SKILL.md")
