@@ -40,7 +40,7 @@ EXCHANGE = [
             "body": {"revision": REVISION, "attempt": 1, "timeout_seconds": 120, "lease_seconds": 10},
         },
     ),
-    Line("step.accept", "step.request", "A worker with a free slot asks for it.", {}),
+    Line("step.accept", "step.request", "A worker with a free slot asks for it.", {"input_hash": value_hash(INPUT)}),
     Line(
         "step.grant", "step.accept", "That worker owns the attempt, under epoch 1.", {**OWNED, "timeout_seconds": 120}
     ),
