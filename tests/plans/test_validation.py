@@ -15,7 +15,7 @@ def test_a_team_must_have_every_agent_and_capability():
     steps = [
         {"id": "fine", "agent": "coder", "requires": ["edit"], "accept": [{"agent": "commander"}]},
         {"id": "a", "agent": "coder", "requires": ["push"], "accept": [{"agent": "codr"}]},
-        {"id": "b", "for_each": [], "steps": [{"id": "c", "agent": "merge"}]},
+        {"id": "b", "for_each": [], "steps": [{"id": "c", "agent": "merge", "from": "fine"}]},
         {"id": "d", "agent": "user", "requires": ["edit"]},
     ]
     check_team(parse_plan({"steps": steps[:1]}), TEAM)
@@ -24,7 +24,7 @@ def test_a_team_must_have_every_agent_and_capability():
     assert str(caught.value).splitlines() == [
         "steps.1.accept.0.agent: unknown agent 'codr'; did you mean 'coder'?",
         "steps.1.requires.0: agent 'coder' lacks the capability 'push'; it has edit",
-        "steps.2.steps.0.agent: the built-in agent 'merge' is not available in this version",
+        "steps.2.steps.0.agent: 'merge' needs 'repos' in the team file",
         "steps.3.requires.0: agent 'user' lacks the capability 'edit'; it has none",
     ]
 

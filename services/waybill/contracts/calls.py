@@ -8,7 +8,7 @@ from waybill.contracts.commits import Change
 from waybill.contracts.fields import Name
 from waybill.contracts.limits import MAX_TASKS_PER_DELEGATION
 from waybill.contracts.plan import FormField
-from waybill.contracts.values import Reference, Value
+from waybill.contracts.values import Value
 
 Usage = dict[Annotated[str, Field(pattern=r"^(calls|tokens|cost_usd)$")], Annotated[float, Field(ge=0, lt=1e15)]]
 Key = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
@@ -112,7 +112,7 @@ Call = Annotated[
 class TaskResult(Message):
     output: Value | None = None
     error: str | None = None
-    diff: Reference | None = Field(default=None, description="Its edits, for the parent's worktree")
+    change: Change | None = Field(default=None, description="Its edits, for the parent's worktree")
 
 
 class CallAnswer(Message):

@@ -10,11 +10,16 @@ from waybill.contracts.values import Reference, Value
 CommitId = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
 
 
+class Pin(TypedDict):
+    commit: CommitId
+    place: str  # the repository's URL or absolute path
+
+
 class Commit(TypedDict):
     """The bundle holds all that it has beyond the run's pinned commit."""
 
     id: CommitId
-    bundle: Reference
+    bundle: Annotated[Reference | None, Field(default=None)]
 
 
 class Change(Commit):
@@ -22,5 +27,6 @@ class Change(Commit):
 
     base: CommitId
     diff: Reference
+    stat: Annotated[str, Field(max_length=200)]
     paths: Value
     unresolved: list[str]  # files that still hold the marks of a conflict

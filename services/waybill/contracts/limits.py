@@ -44,6 +44,11 @@ MAX_DELEGATION_DEPTH = 8
 MAX_TASKS_PER_DELEGATION = 100
 MAX_DELEGATED_STEPS = 10_000  # in one run
 
+MAX_PATTERNS = 1_000  # in one step's `writes`
+MAX_PATTERN_CHARS = 500
+MAX_HEADS = 1_000  # separate commits that one step follows
+MAX_REMERGES = 10  # times that a merge starts again, after a conflict or a move of its branch
+
 MAX_REMEMBERED_TICKS = 20  # a schedule's newest runs, and its newest stretches of missed ticks
 MAX_COUNTED_TICKS = 1_000  # missed in one outage
 

@@ -77,6 +77,10 @@ class PlanStep(Document):
     for_each: str | list[JsonValue] | None = None
     steps: list["PlanStep"] | None = Field(default=None, description="With for_each, in place of an agent")
     requires: list[Name] = []
+    repo: Name | None = Field(default=None, description="One of the team's `repos`; each attempt gets a worktree")
+    writes: list[str] | str = Field(default=[], description="The paths that it may change. Default: it is read-only")
+    source: list[str] | str | None = Field(default=None, alias="from", description="For `merge`: whose commits")
+    into: str | None = Field(default=None, description="For `merge`: the branch. Default: waybill/RUN")
     accept: list[Check] = []
     on_failure: OnFailure | None = Field(default=None, description="Default: the enclosing step's, or the plan's")
     max_attempts: int = Field(default=3, ge=1, le=1_000)
@@ -104,6 +108,10 @@ class PlanStep(Document):
     priority: Priority | None = Field(
         default=None, description="Higher goes first. Default: the enclosing step's or plan's"
     )
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.source] if isinstance(self.source, str) else self.source or []
 
 
 class Plan(Document):

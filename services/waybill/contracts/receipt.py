@@ -1,10 +1,12 @@
 """A receipt is one fact about a run. Applied in order, a run's receipts are its state."""
 
 from enum import StrEnum
-from typing import Any
+from typing import Any, NotRequired
 
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
+
+from waybill.contracts.values import Files, Reference
 
 
 class State(StrEnum):
@@ -36,13 +38,16 @@ class Finding(TypedDict):
 
 
 class Evidence(TypedDict):
-    """One check's verdict on the output and files whose hash is `subject`."""
+    """One check's verdict on the output, files and commit whose hash is `subject`."""
 
     check: str
     by: str
     subject: str
     passed: bool
     findings: list[Finding]
+    commit: NotRequired[str]
+    diff: NotRequired[Reference]
+    records: NotRequired[Files]  # the checker's: its command, exit status and log, or its transcript
 
 
 class Receipt(BaseModel):

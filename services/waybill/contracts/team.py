@@ -1,9 +1,10 @@
 """A team declares agents: what each one executes and may do."""
 
+import re
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, field_serializer, field_validator, model_validator
 
 from waybill.contracts.fields import Document, Name, QueueName, Rate
 from waybill.contracts.tools import ToolEntry, Variable
@@ -11,7 +12,9 @@ from waybill.contracts.values import digest
 
 USER = "user"
 COMMANDER = "commander"
-BUILT_IN_AGENTS = (USER, COMMANDER, "merge")
+MERGE = "merge"
+BUILT_IN_AGENTS = (USER, COMMANDER, MERGE)
+EDIT = "edit"
 
 
 class Limit(Document):
@@ -127,7 +130,33 @@ class AgentSpec(Document):
         return digest(self.model_dump(exclude={"concurrency", "limit", "keys"}, exclude_defaults=True))[:16]
 
 
+class RepoSpec(Document):
+    url: str = Field(min_length=1, description="As git takes it; a path is relative to the team file's folder")
+    branch: str | None = Field(default=None, min_length=1, description="Runs start from it. Default: the one at HEAD")
+    setup: list[str] = Field(default=[], description="A program and its arguments, run in each new worktree")
+    env: list[str] = Field(default=[], description="Variables passed on to `setup`")
+
+    @field_validator("url")
+    @classmethod
+    def _holds_no_secret(cls, url: str) -> str:
+        if re.match(r"https?://[^/]*@|\w+://[^/]*:[^/]*@", url):
+            raise ValueError("a login in the URL would be stored and shown; use SSH or a git credential helper")
+        return url
+
+
 class Team(Document):
     agents: dict[QueueName, AgentSpec] = {}
     limits: dict[Name, Limit] = Field(default={}, description="By key")
     policy: Policy = Field(default_factory=Policy)
+    repos: dict[Name, RepoSpec] = {}
+
+    @model_validator(mode="after")
+    def _with_merge(self) -> Self:
+        """A team with repositories has the agent `merge`. No file declares it, so it is never written out."""
+        if self.repos:
+            self.agents[MERGE] = AgentSpec(python="waybill.repos.repositories:Repositories", capabilities=[MERGE])
+        return self
+
+    @field_serializer("agents", mode="wrap")
+    def _without_merge(self, agents: dict[str, AgentSpec], serialize: SerializerFunctionWrapHandler) -> Any:
+        return serialize({name: spec for name, spec in agents.items() if name != MERGE})

@@ -1,7 +1,7 @@
 """Inputs and outputs: small ones travel inline, large ones and files by SHA-256."""
 
 from hashlib import sha256
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, BinaryIO, Protocol
 
 from pydantic import AfterValidator, Field, SerializeAsAny
 from typing_extensions import TypedDict
@@ -39,9 +39,11 @@ Files = dict[FileName, Reference]
 
 
 class Values(Protocol):
-    """Turns values into data and back. Both calls raise StepError for what is missing or cannot be stored."""
+    """Turns values into data and back. Each call raises StepError for what is missing or cannot be stored."""
 
     def load(self, value: Value) -> Any: ...
+
+    def open(self, sha256: str) -> BinaryIO: ...
 
     def keep(self, data: Any, *, by_reference: bool = False) -> Value: ...
 

@@ -3,9 +3,9 @@
 from waybill.contracts.receipt import State
 from waybill.contracts.team import USER, Team
 from waybill.contracts.values import digest, value_hash
-from waybill.core import failure, questions
+from waybill.core import failure, heads, questions
 from waybill.core.scope import NULL
-from waybill.core.state import Step
+from waybill.core.state import Part, Step
 from waybill.core.turn import Turn
 
 
@@ -13,21 +13,40 @@ def ask_if_risky(turn: Turn, team: Team, step: Step) -> bool:
     """Whether the step now waits. The agent's capabilities count, since a plan could leave out its `requires`."""
     spec = team.agents[step.agent or ""]
     risks = [name for name in spec.capabilities if name in team.policy.approve]
-    if not risks or step.role == "compensation":
+    if not risks or step.role in ("compensation", "pin", "publish"):
         return False
-    subject = digest([step.agent, spec.revision, value_hash(step.input or NULL), step.input_files, step.review])
+    if step.into:
+        return _ask_about_merge(turn, step)
+    changes = heads.parts_of(step.heads) if step.repo else []
+    commits = [part["commit"] for part in changes]
+    subject = digest(
+        [step.agent, spec.revision, value_hash(step.input or NULL), step.input_files, step.review, *commits]
+    )
     if step.approved == subject:
         return False
     files = f"\nFiles: {', '.join(step.input_files)}" if step.input_files else ""
     again = f" again, in round {step.review['round']}" if step.review else ""
     lead = f"Step {step.id} is about to run{again}. Its agent, {step.agent}, can {', '.join(risks)}."
-    shown = {
-        "text": f"{lead}{files}\nInput: {questions.shown_text(step.input)}",
-        "options": ["approve", "deny"],
-        "subject": subject,
-    }
-    failure.block_on(turn, step, "waits for approval", role="approval", agent=USER, input={"data": shown})
+    _ask(turn, step, f"{lead}{files}\nInput: {questions.shown_text(step.input)}", subject, changes)
     return True
+
+
+def _ask_about_merge(turn: Turn, step: Step) -> bool:
+    """It is bound to the diffs and not to the branch's tip, so it stands while they merge cleanly and pass."""
+    assert step.merging
+    changes = step.merging["parts"]
+    subject = digest([step.repo, step.into, [part["diff"] for part in changes]])
+    if step.approved == subject or all(part["approved"] for part in changes):
+        return False
+    _ask(turn, step, f"Merge into {step.into} of {step.repo}?", subject, changes)
+    return True
+
+
+def _ask(turn: Turn, step: Step, text: str, subject: str, changes: list[Part]) -> None:
+    shown = {"text": text, "options": ["approve", "deny"], "subject": subject} | (
+        {"changes": changes} if changes else {}
+    )
+    failure.block_on(turn, step, "waits for approval", role="approval", agent=USER, input={"data": shown})
 
 
 def carry_out(turn: Turn, step: Step, approval: Step) -> None:

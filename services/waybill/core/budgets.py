@@ -4,6 +4,7 @@ from datetime import datetime
 
 from waybill.contracts.plan import Budget
 from waybill.contracts.receipt import RunState
+from waybill.contracts.team import MERGE
 from waybill.core.admission import Admission, Obstacle
 from waybill.core.slice import Slice
 from waybill.core.state import Step
@@ -32,7 +33,7 @@ def title(holder: Step) -> str:
 
 def holders_of(state: Slice, step: Step) -> list[Step]:
     """A check or a decision must be able to run after its step has used all that it had; so must a compensation."""
-    if step.role == "compensation":
+    if step.role == "compensation" or step.agent == MERGE:  # which spends nothing
         return []
     exempt = step.parent if step.role in ("check", "decision") else None
     return [holder for holder in state.lineage(step) if holder.budget and holder.id != exempt]

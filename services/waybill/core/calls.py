@@ -17,7 +17,21 @@ from waybill.contracts.calls import (
 from waybill.contracts.envelope import CallRequest
 from waybill.contracts.limits import MAX_DELEGATED_STEPS, MAX_DELEGATION_DEPTH
 from waybill.contracts.receipt import State
-from waybill.core import budgets, effects, endings, failure, forms, journal, mail, policy, reuse, sessions, stopping
+from waybill.contracts.team import EDIT
+from waybill.core import (
+    budgets,
+    effects,
+    endings,
+    failure,
+    forms,
+    heads,
+    journal,
+    mail,
+    policy,
+    reuse,
+    sessions,
+    stopping,
+)
 from waybill.core.lifecycle import PEOPLE
 from waybill.core.state import Step
 from waybill.core.step_rules import form_faults
@@ -66,9 +80,14 @@ def _checkpoint(turn: Turn, step: Step, call: SaveCheckpoint | LoadCheckpoint, n
     key = _own_key("checkpoint", step, call.key)
     record = turn.state.call(step.run_id, key)
     if isinstance(call, LoadCheckpoint):
-        return CallAnswer(outcome="recorded", value=record.value) if record else CallAnswer(outcome="absent")
+        return (
+            CallAnswer(outcome="recorded", value=record.value, change=record.change)
+            if record
+            else CallAnswer(outcome="absent")
+        )
     if record is None or (record.epoch, record.number) < (step.epoch, number):
-        journal.write(turn, step, key, by=step.actor, number=number, value=call.value)
+        edits = {"change": call.change} if call.change else {}
+        journal.write(turn, step, key, by=step.actor, number=number, value=call.value, **edits)
     return CallAnswer(outcome="recorded")
 
 
@@ -80,7 +99,7 @@ def _delegate(turn: Turn, step: Step, call: Delegate, used: dict[str, float]) ->
     kept = {at: it.id for at, it in enumerate(earlier) if it.state == State.DONE or it.position > step.retried_at}
     if record and (len(kept) == len(earlier) or len(earlier) != len(call.tasks)):
         results = [
-            TaskResult(output=child.output)
+            TaskResult(output=child.output, change=child.change if child.writes else None)
             if child.state == State.DONE
             else TaskResult(error=child.error or child.state)
             for child in earlier
@@ -105,8 +124,16 @@ def _delegate(turn: Turn, step: Step, call: Delegate, used: dict[str, float]) ->
         fields["origin"] = reuse.delegated_fingerprint(step, call.key, place, task)
         if task.form:
             fields |= {"form": forms.as_data(task.form), "use_defaults": task.use_defaults}
+        if step.repo and task.agent not in PEOPLE:
+            fields |= heads.view_of(step, call.change) | _lent_scope(turn, step, task.agent)
         turn.advance(turn.create(step, child_id, role="delegate", **fields))
     return None
+
+
+def _lent_scope(turn: Turn, step: Step, agent: str) -> dict[str, Any]:
+    """To one child at a time."""
+    may_edit = step.writes and turn.team and not policy.unfit(turn.team, agent, [EDIT])
+    return {"writes": step.writes, "keys": [f"the scope of {step.task_id}"]} if may_edit else {}
 
 
 def _may_not_delegate(turn: Turn, step: Step, call: Delegate) -> str | None:

@@ -8,33 +8,41 @@ from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_FINDINGS, MAX_SUMMARY_CHARS
 from waybill.contracts.plan import Check, Stop
 from waybill.contracts.receipt import Evidence, Finding, State
+from waybill.contracts.team import MERGE, USER
 from waybill.contracts.values import Value, Values
-from waybill.core import budgets, endings, exhaustion, failure, policy, review
+from waybill.core import budgets, endings, exhaustion, failure, heads, merging, policy, review, scope_check
 from waybill.core.computing import compute
 from waybill.core.encoding import encode, shorten
 from waybill.core.lifecycle import subject
 from waybill.core.schemas import schema_findings
-from waybill.core.scope import NULL, scope_of
+from waybill.core.scope import NULL, results_of, scope_of
 from waybill.core.starting import holds
 from waybill.core.state import Step
 from waybill.core.turn import Turn
 
 Verdict = tuple[bool, list[Finding]]
+_SCOPE = "scope"
 
 
 def go_on(turn: Turn, step: Step) -> None:
     """For a step that is DONE and not yet closed."""
     node = turn.state.node(step)
-    is_doer = policy.is_planned(step) and not (step.role == "step" and node.for_each)  # a for_each's are its items'
+    has_items = step.role == "step" and (node.for_each or step.item_count)  # then the checks are theirs
+    is_doer = (policy.is_planned(step) and not has_items) or step.role == "rework"
     is_accepted = bool(step.evidence) and not step.evidence[-1]["passed"]  # by its decider
     why = {"reason": step.reason} if step.reason else {}
     if not step.evidence and step.awaits is None and (unit := budgets.overspent(step)):
         exhaustion.ask(turn, step, unit)
-    elif is_doer and not is_accepted and len(step.evidence) < len(node.spec.accept):
+    elif is_doer and not step.evidence and (step.writes or step.change or step.into):
+        name, problems = (MERGE, merging.conflicts(step)) if step.into else (_SCOPE, scope_check.problems(turn, step))
+        _note(turn, step, name, None, (not problems, _findings(problems)))
+    elif is_doer and not is_accepted and _passed(step) < len(_checks(turn, step)):
         _check_next(turn, step)
+    elif is_doer and step.into:
+        merging.publish(turn, step)
     elif is_doer:
-        stop = _met_stop(turn, step)
-        endings.close(turn, step, State.VERIFIED if step.evidence and not is_accepted else State.DONE, **why)
+        stop = _met_stop(turn, step) if policy.is_planned(step) else None
+        endings.close(turn, step, State.VERIFIED if _passed(step) and not is_accepted else State.DONE, **why)
         if stop:
             _end_run(turn, step, stop)
     elif step.item_count and not step.unverified_items:
@@ -44,9 +52,19 @@ def go_on(turn: Turn, step: Step) -> None:
         endings.close(turn, step, State.DONE, **why)
 
 
+def _checks(turn: Turn, step: Step) -> list[Check]:
+    return merging.checks(turn.state, step) if step.into else turn.state.node(step).spec.accept
+
+
+def _passed(step: Step) -> int:
+    """Of the plan's checks. To stay in its scope, or to merge cleanly, does not yet make a change right."""
+    return sum(item["check"] not in (_SCOPE, MERGE) for item in step.evidence)
+
+
 def _check_next(turn: Turn, step: Step) -> None:
-    place, checker, child = len(step.evidence), None, None
-    check = turn.state.node(step).spec.accept[place]
+    checks, checker, child = _checks(turn, step), None, None
+    check = checks[_passed(step)]
+    place = _passed(step) - len(checks) + len(turn.state.node(step).spec.accept)  # a merge's own come last
     name = f"agent {check.agent}"
     kept = next(
         (item for item in step.kept_evidence if (item["check"], item["subject"]) == (name, subject(step))), None
@@ -63,8 +81,16 @@ def _check_next(turn: Turn, step: Step) -> None:
         checker, verdict = child.agent, _verdict_of(turn, step, child)
     if checker is not None and checker == step.agent:
         raise StepError(f"the check was passed on to {step.agent}, who did the work")
+    _note(turn, step, name, checker, verdict, child)
+
+
+def _note(turn: Turn, step: Step, name: str, checker: str | None, verdict: Verdict, child: Step | None = None) -> None:
     passed, findings = verdict
     item = Evidence(check=name, by=checker or ORCHESTRATOR, subject=subject(step), passed=passed, findings=findings)
+    if step.change:
+        item |= {"commit": step.change["id"], "diff": step.change["diff"]}
+    if child and child.records:
+        item["records"] = child.records
     turn.record(step, "checked", evidence=[*step.evidence, item], awaits=None)
     if passed:
         turn.advance(step)
@@ -105,7 +131,8 @@ def _built_in(turn: Turn, step: Step, check: Check, place: int) -> tuple[str, Ve
         problems = compute(turn, step, f"check {place}", lambda values: schema_findings(schema, values.load(output)))
     else:
         template = turn.state.node(step).expects[place]
-        scope = scope_of(turn.state, step, [template])
+        scope = scope_of(turn.state, merging.author(turn.state, step) if step.role == "rework" else step, [template])
+        scope.named.update(results_of(step) if step.role == "rework" else {})
         met = compute(turn, step, f"check {place}", lambda values: holds(scope.render(template, values), "expect"))
         name, problems = "expect", [] if met else [f"{check.expect} is false"]
     return name, (not problems, _findings(problems))
@@ -114,17 +141,21 @@ def _built_in(turn: Turn, step: Step, check: Check, place: int) -> tuple[str, Ve
 def _send_to_checker(turn: Turn, step: Step, agent: str) -> None:
     if agent == step.agent:
         raise StepError(f"agent {agent!r} did the work, so it cannot also check it")
-    given, output = step.input or step.item or NULL, step.output or NULL
+    doer = merging.author(turn.state, step) if step.into else step
+    given, output, change = doer.input or doer.item or NULL, doer.output or NULL, step.change
 
     def work(values: Values) -> Value:
-        return values.keep({"input": values.load(given), "output": values.load(output), "diff": None})
+        diff = None
+        if change and agent != USER:  # whose question carries it
+            with values.open(change["diff"]["sha256"]) as file:
+                diff = file.read().decode(errors="replace")
+        return values.keep({"input": values.load(given), "output": values.load(output), "diff": diff})
 
     value = compute(turn, step, f"check {len(step.evidence)}", work)
     check_id = step.helper_id(step.helpers + 1)
     turn.record(step, "checking", helpers=step.helpers + 1, awaits=check_id)
-    turn.advance(
-        turn.create(step, check_id, role="check", node=step.node, agent=agent, input=value, input_files=step.files)
-    )
+    fields = {"node": step.node, "agent": agent, "input": value, "input_files": doer.files}
+    turn.advance(turn.create(step, check_id, role="check", **fields, **heads.view_of(step, change)))
 
 
 def _verdict_of(turn: Turn, step: Step, check: Step) -> Verdict:

@@ -1,7 +1,7 @@
 """Work on values happens in the transaction while they are small, and outside it once one is not."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, BinaryIO, TypeVar, cast
 
 from pydantic_core import from_json
 
@@ -30,6 +30,9 @@ class _InlineValues:
         if "data" not in value:
             raise _TooLarge
         return value["data"]  # type: ignore[typeddict-item]
+
+    def open(self, sha256: str) -> BinaryIO:
+        raise _TooLarge
 
     def keep(self, data: Any, *, by_reference: bool = False) -> Value:
         if by_reference or len(encoded := encode(data)) > MAX_INLINE_BYTES:

@@ -8,8 +8,20 @@ from typing import Any
 
 from waybill.contracts.limits import MAILBOX_WINDOW, PAGE_STEPS
 from waybill.contracts.receipt import State
-from waybill.contracts.team import Team
-from waybill.core import approvals, budgets, exhaustion, failure, holds, lines, mail, policy, questions, stopping
+from waybill.contracts.team import MERGE, Team
+from waybill.core import (
+    approvals,
+    budgets,
+    exhaustion,
+    failure,
+    holds,
+    lines,
+    mail,
+    policy,
+    questions,
+    stopping,
+    write_scopes,
+)
 from waybill.core.admission import Admission, Obstacle
 from waybill.core.backlog import priority_of
 from waybill.core.lifecycle import PEOPLE
@@ -83,9 +95,15 @@ def _send(turn: Turn, team: Team, step: Step) -> Obstacle | None:
         questions.ask(turn, team, step)
     elif why := policy.unfit(team, agent, policy.requires(state, step)):
         fail_unaccepted(turn, step, why)
+    elif agent == MERGE and not (step.into or step.role in ("pin", "publish")):
+        fail_unaccepted(turn, step, f"{MERGE!r} takes only a plan's merge steps")
     elif not approvals.ask_if_risky(turn, team, step):
         admission = Admission()
-        if obstacle := budgets.take(turn, step, admission) or holds.take(turn, team, step, admission):
+        if obstacle := (
+            write_scopes.take(turn, step, admission)
+            or budgets.take(turn, step, admission)
+            or holds.take(turn, team, step, admission)
+        ):
             return obstacle
         tickets = turn.tickets[agent]
         if tickets and policy.may_grant_ahead(state, step) and not is_outranked(turn, step):

@@ -24,7 +24,7 @@ def done(turn: Turn, step: Step, *, by: str = ORCHESTRATOR, facts: dict[str, Any
     if step.error is not None:
         result["error"] = None
     spec = turn.state.node(step).spec
-    if step.budget or (policy.is_planned(step) and (spec.accept or spec.stop)):
+    if step.budget or step.merging or (policy.is_planned(step) and (spec.accept or spec.stop or step.repo)):
         turn.record(step, "done", State.DONE, by=by, facts=facts, **clear_waits(step), **result)
         turn.advance(step)
     else:

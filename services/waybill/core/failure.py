@@ -77,7 +77,7 @@ def escalate(turn: Turn, step: Step, error: str, text: str, *, to_person: bool =
     """Block the step on a decision. If it is `about` an effect, the decision is whether that happened."""
     has_failed_check = step.output is not None and bool(step.evidence) and not step.evidence[-1]["passed"]
     options = ["done RESULT", "retry", "skip", "abort"] if about else ["retry", "skip", "abort"]
-    if step.agent and not about:
+    if step.agent and not about and not step.into:  # only verified commits are merged, and only by `merge`
         options[2:2] = ["reassign AGENT", *(["accept"] if has_failed_check else [])]
     decider = turn.state.node(step).spec.decider
     if to_person or decider in (None, step.agent) or step.decisions >= MAX_AGENT_DECISIONS:
@@ -93,5 +93,7 @@ def escalate(turn: Turn, step: Step, error: str, text: str, *, to_person: bool =
 def block_on(turn: Turn, step: Step, reason: str, **child: Any) -> None:
     child_id = step.helper_id(step.helpers + 1)
     waits: dict[str, Any] = endings.clear_waits(step) | {"awaits": child_id, "reason": reason}
+    if step.holds:  # its scopes too, since the wait may be long
+        waits["holds"] = {}
     turn.record(step, "blocked", State.BLOCKED, helpers=step.helpers + 1, **waits)
-    turn.advance(turn.create(step, child_id, node=step.node, **child))
+    turn.advance(turn.create(step, child_id, **{"node": step.node} | child))

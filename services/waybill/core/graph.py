@@ -39,6 +39,9 @@ class Node:
     expects: dict[int, Template] = field(default_factory=dict)
     stops: dict[int, Template] = field(default_factory=dict)
     keys: Template | None = None
+    writes: Template | None = None
+    into: Template | None = None
+    repos: frozenset[str] = frozenset()  # its own, and those of its steps
     named: frozenset[str] = frozenset()  # the needs whose results its templates read
 
 
@@ -70,8 +73,12 @@ def compile_plan(plan: Plan) -> Graph:
     data = plan.as_data()
     if "inputs" in data:
         data["inputs"] = dict(sorted(data["inputs"].items()))
-    root = Node("", "", PlanStep.model_construct(id=""), (), "ask_commander", children)
+    root = Node("", "", PlanStep.model_construct(id=""), (), "ask_commander", children, repos=_repos(children))
     return Graph(plan, data, digest(data), root, {node.key: node for node in _all_nodes(root)}, output)
+
+
+def _repos(nodes: dict[str, Node]) -> frozenset[str]:
+    return frozenset(repo for node in nodes.values() for repo in node.repos)
 
 
 def _all_steps(specs: list[PlanStep]) -> Iterator[PlanStep]:
@@ -182,9 +189,18 @@ class _Compiler:
         }
         if spec.keys:
             draft["keys"] = self.template(list(spec.keys), (*at, "keys"), inner)
+        if spec.writes:
+            draft["writes"] = self.template(spec.writes, (*at, "writes"), inner)
+        if spec.into:
+            draft["into"] = self.template(spec.into, (*at, "into"), inner)
+        for name in spec.sources:
+            self._wait(name, (*at, "from"), scope, named=True)
+        if spec.repo:
+            draft["repos"] = frozenset([spec.repo])
         if spec.steps:
             group = _Level({step.id for step in spec.steps}, scope)
             draft["children"] = self.level(spec.steps, group, (*at, "steps"), f"{key}.", on_failure)
+            draft["repos"] = _repos(draft["children"])
         return draft
 
     def _expression(self, source: Any, at: Keys, scope: _Scope, places: list[Keys]) -> Template | None:

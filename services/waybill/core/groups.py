@@ -7,7 +7,7 @@ from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_ITEMS, PAGE_STEPS
 from waybill.contracts.receipt import State
 from waybill.contracts.values import Files, Value, Values
-from waybill.core import budgets, endings, forms
+from waybill.core import budgets, endings, forms, heads
 from waybill.core.computing import compute
 from waybill.core.encoding import encode, shorten
 from waybill.core.graph import Node
@@ -125,12 +125,13 @@ def _join_page(turn: Turn, step: Step) -> None:
     joined = compute(turn, step, f"join {number}", work)
     unverified = step.unverified_items + sum(item.state != State.VERIFIED for item in items)
     files = step.files | {f"{item.index}/{name}": file for item in items for name, file in item.files.items()}
+    changes: dict[str, Any] = {"unverified_items": unverified}
+    if turn.state.graph(step).root.repos:
+        changes["heads"] = heads.after(items, step.heads)
     if is_last:
-        _done(turn, step, joined, files, parts=[], unverified_items=unverified)
+        _done(turn, step, joined, files, parts=[], **changes)
     else:
-        turn.record(
-            step, "joined", parts=[*earlier, joined], files=files, unverified_items=unverified, wake_at=turn.now
-        )
+        turn.record(step, "joined", parts=[*earlier, joined], files=files, wake_at=turn.now, **changes)
 
 
 def _finish_group(turn: Turn, group: Step) -> None:
@@ -142,7 +143,11 @@ def _finish_group(turn: Turn, group: Step) -> None:
         scope = scope_of(state, group, [template])
         work: Callable[[Values], Value] = lambda values: scope.value(template, values)  # noqa: E731
         output = compute(turn, group, "output", work)
-    _done(turn, group, output, last.files)
+    changes = {}
+    if group.role == "item" and state.graph(group).root.repos:
+        members = state.several(group.run_id, [member_id(group, name) for name in group.members])
+        changes["heads"] = heads.after(members, [])
+    _done(turn, group, output, last.files, **changes)
 
 
 def _done(turn: Turn, step: Step, output: Value, files: Files, **changes: Any) -> None:

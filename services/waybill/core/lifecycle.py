@@ -62,7 +62,7 @@ def chain(previous_hash: str, body: bytes) -> str:
 def subject(step: Step) -> str:
     """What evidence is bound to."""
     assert step.output is not None
-    return digest([value_hash(step.output), step.files])
+    return digest([value_hash(step.output), step.files, *([step.change["id"]] if step.change else [])])
 
 
 def apply(state: Slice, receipt: Receipt, body: bytes) -> Step:

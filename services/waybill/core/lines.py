@@ -5,7 +5,7 @@ from typing import Any
 from waybill.contracts.limits import MAILBOX_WINDOW
 from waybill.core.admission import Obstacle
 from waybill.core.slice import Missing, Need
-from waybill.core.state import Step
+from waybill.core.state import SCOPE, WANTED, Step
 from waybill.core.turn import Turn
 
 _KINDS = ("gate", "agent", "key")  # from wide to narrow; a run's own budgets are narrower still
@@ -50,15 +50,22 @@ def move(turn: Turn, step: Step, obstacle: Obstacle) -> bool:
     goes alone, as a scout, and its old line is looked at again when it moves on.
     """
     old, new = step.waits_in, obstacle.line
+    if new.startswith((SCOPE, WANTED)):
+        # Never as a scout: the scope's holder may stand in the line that it leaves.
+        passed = step.passed if SCOPE in step.passed else [*step.passed, SCOPE]
+        turn.record(step, "held", line=new, reason=obstacle.reason, passed=passed, holds=obstacle.before)
+        return True
     is_return = new in step.passed
     # Steps that keep holds stand in these lines, and a scout must never wait for one that it left behind.
     may_keep = {old.partition(":")[0], new.partition(":")[0]} <= {"agent", "key"}
-    is_scout = is_return and not may_keep and _narrowness(new) < _narrowness(old)
+    is_scout = (
+        is_return and not may_keep and not old.startswith((SCOPE, WANTED)) and _narrowness(new) < _narrowness(old)
+    )
     changes: dict[str, Any] = {} if is_return else {"passed": [*step.passed, new]}
     if is_scout:
         changes["scout_for"] = old
     # Having been passed over, it keeps what it has found free, or steps that need one key each could starve it.
-    if (kept := obstacle.before if is_return else {}) != step.holds:
+    if (kept := step.scopes | (obstacle.before if is_return else {})) != step.holds:
         changes["holds"] = kept
     turn.record(step, "held", line=None if new == step.agent else new, reason=obstacle.reason or None, **changes)
     return not is_scout

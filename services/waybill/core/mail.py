@@ -17,7 +17,7 @@ from waybill.contracts.envelope import (
     Settled,
 )
 from waybill.contracts.values import value_hash
-from waybill.core import policy
+from waybill.core import heads, policy
 from waybill.core.state import Step, task_id
 from waybill.core.turn import Turn
 
@@ -66,6 +66,7 @@ def send_request(turn: Turn, step: Step) -> None:
             suspect=step.losses > 0,
             apart=policy.runs_apart(state, step),
             artifacts=turn.artifacts,
+            repo=heads.checkout(state, step),
             review=Review.model_validate(step.review) if step.review else None,
             allowance=step.allowance or None,
             scheduled=run.scheduled,

@@ -5,7 +5,7 @@ from zlib import crc32
 
 from waybill.contracts.errors import nearest
 from waybill.contracts.limits import MAX_RETRY_DELAY_SECONDS, PERSON_TIMEOUT_SECONDS, STEP_TIMEOUT_SECONDS
-from waybill.contracts.team import Team
+from waybill.contracts.team import EDIT, Team
 from waybill.core.lifecycle import PEOPLE
 from waybill.core.slice import Slice
 from waybill.core.state import Step
@@ -17,7 +17,8 @@ def is_planned(step: Step) -> bool:
 
 
 def requires(state: Slice, step: Step) -> list[str]:
-    return state.node(step).spec.requires if is_planned(step) else []
+    stated = state.node(step).spec.requires if is_planned(step) else []
+    return [*stated, EDIT] if step.writes and EDIT not in stated else stated
 
 
 def output_schema(state: Slice, team: Team | None, step: Step) -> dict[str, Any] | None:

@@ -2,7 +2,19 @@
 
 from waybill.contracts.errors import StepError
 from waybill.contracts.receipt import State
-from waybill.core import approvals, budgets, checks, decisions, failure, groups, people, policy, starting, stopping
+from waybill.core import (
+    approvals,
+    budgets,
+    checks,
+    decisions,
+    failure,
+    groups,
+    merging,
+    people,
+    policy,
+    starting,
+    stopping,
+)
 from waybill.core.computing import Deferred
 from waybill.core.events import Computed, Due
 from waybill.core.state import Step
@@ -41,6 +53,8 @@ def _unblock(turn: Turn, step: Step) -> None:
         decisions.carry_out(turn, step, child)
     elif child and child.role == "approval":
         approvals.carry_out(turn, step, child)
+    elif child and child.role == "rework":
+        merging.after_rework(turn, step, child)
     else:
         failure.requeue(turn, step, "resumed")  # the steps that it delegated have ended
 

@@ -6,7 +6,7 @@ from waybill.contracts.limits import MAX_INLINE_BYTES
 from waybill.contracts.receipt import State
 from waybill.contracts.team import Team
 from waybill.contracts.values import Inline, Value, digest, value_hash
-from waybill.core import policy
+from waybill.core import heads, policy
 from waybill.core.encoding import encode, shorten
 from waybill.core.scope import NULL
 from waybill.core.state import Question, Step
@@ -40,8 +40,15 @@ def ask(turn: Turn, team: Team, step: Step) -> None:
 
 
 def _question(step: Step) -> Question:
+    question = _in_words(step)
+    if changes := shown(step).get("changes") if step.role in OWN_ROLES else heads.parts_of(step.heads):
+        question["changes"] = changes
+    return question
+
+
+def _in_words(step: Step) -> Question:
     given = step.input or NULL
-    subject = digest([value_hash(given), step.input_files, step.form])
+    subject = digest([value_hash(given), step.input_files, step.form, *(head["id"] for head in step.heads)])
     if step.role in OWN_ROLES:
         own = shown(step)
         return Question(text=own["text"], options=own["options"], subject=own.get("subject", subject))

@@ -78,6 +78,8 @@ def _on_done(turn: Turn, step: Step, report: Done, facts: dict[str, Any]) -> Non
         result["files"] = body.files
     if body.summary or step.summary:
         result["summary"] = body.summary
+    if step.repo:
+        result["change"] = body.change
     endings.done(turn, step, by=step.actor, facts=facts, **result)
 
 
@@ -107,6 +109,8 @@ def _on_handoff(turn: Turn, step: Step, report: Handoff, facts: dict[str, Any]) 
     else:
         moved: dict[str, Any] = {"agent": receiver, "handed_by": step.agent, "handoffs": step.handoffs + 1}
         fresh: dict[str, Any] = {"charged": 0, "rejections": 0, "function": None, "origin": reuse.fingerprint(step)}
+        if step.writes:
+            moved["change"] = report.body.change
         failure.requeue(turn, step, "rerouted", input=report.body.input or step.input, **moved, **fresh)
 
 

@@ -15,14 +15,15 @@ _ROLES = ("step", "item", "delegate")
 
 
 def fingerprint(step: Step) -> str:
-    return step.origin or digest(
-        [step.node, step.role, step.agent, value_hash(step.input or NULL), step.input_files, step.form]
-    )
+    work: list[Any] = [step.node, step.role, step.agent, value_hash(step.input or NULL), step.input_files, step.form]
+    if (step.repo and not step.into) or (step.heads and step.agent in PEOPLE):
+        work += [step.repo, step.writes, [head["id"] for head in step.heads]]
+    return step.origin or digest(work)
 
 
 def delegated_fingerprint(parent: Step, key: str, position: int, task: Task) -> str:
     """Two equal tasks stay two pieces of work, and a person's answer holds only for the work that asked."""
-    asker = [fingerprint(parent), parent.review] if task.agent in PEOPLE else parent.node
+    asker = [fingerprint(parent), parent.review] if task.agent in PEOPLE or parent.repo else parent.node
     return digest([asker, key, position, task.agent, value_hash(task.input), task.form])
 
 
@@ -61,7 +62,7 @@ def keep(turn: Turn, step: Step) -> None:
     elif _has_result(step):
         passed = [item for item in step.evidence if item["passed"]] or step.kept_evidence
         result = {"agent": step.agent, "files": step.files, "summary": step.summary, "kept_evidence": passed}
-        line |= {"value": step.output, "result": result}
+        line |= {"value": step.output, "result": result | ({"change": step.change} if step.change else {})}
     elif step.unsafe and step.state not in (State.FAILED, State.SKIPPED, State.PENDING) and step.epoch:
         line["cut_short"] = True
     elif not (step.evidence or step.review):  # a result that failed its check must not come back

@@ -1,7 +1,7 @@
 """A failed check sends the step back with its findings, for as long as that may help."""
 
 from waybill.contracts.receipt import Finding
-from waybill.core import failure
+from waybill.core import failure, merging
 from waybill.core.lifecycle import PEOPLE, subject
 from waybill.core.scope import NULL
 from waybill.core.state import Returned, Step
@@ -13,6 +13,9 @@ def on_failed_check(turn: Turn, step: Step, *, has_verdict: bool) -> None:
     verdict, most = step.evidence[-1], turn.state.node(step).spec.max_rounds if has_verdict else 1
     problems = "; ".join(finding["problem"] for finding in verdict["findings"]) or "it gave no reason"
     error = f"check failed ({verdict['check']}): {problems}"
+    if step.into and has_verdict and verdict["by"] not in PEOPLE:
+        merging.send_back(turn, step, error)
+        return
     rounds = step.review["round"] if step.review else 1
     if has_verdict and step.review and step.review["subject"] == verdict["subject"]:
         error += f" (round {rounds} changed nothing)"

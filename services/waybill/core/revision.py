@@ -71,6 +71,8 @@ def _reads(node: Node, inputs: set[str]) -> bool:
         node.for_each,
         node.files,
         node.keys,
+        node.writes,
+        node.into,
         *node.expects.values(),
         *node.stops.values(),
     )
@@ -83,8 +85,8 @@ def _reads(node: Node, inputs: set[str]) -> bool:
 
 def _concerns(old: Graph, new: Graph) -> Iterator[str]:
     for field in ("name", "goal"):
-        if (was := getattr(old.plan, field)) != (now := getattr(new.plan, field)):
-            yield f"the {field} changes from {was!r} to {now!r}"
+        if (then := getattr(old.plan, field)) != (now := getattr(new.plan, field)):
+            yield f"the {field} changes from {then!r} to {now!r}"
     before, after = ([node.spec for node in graph.nodes.values()] for graph in (old, new))
     for agent in sorted(_agents(after) - _agents(before) - set(PEOPLE)):
         yield f"agent {agent!r} gets work for the first time"
@@ -94,6 +96,11 @@ def _concerns(old: Graph, new: Graph) -> Iterator[str]:
         for capability in node.spec.requires:
             if capability not in had:
                 yield f"step {key} now requires the capability {capability!r}"
+        was = old.nodes[key].spec if key in old.nodes else PlanStep.model_construct(id="")
+        if node.spec.writes and (node.spec.repo, node.spec.writes) != (was.repo, was.writes):
+            yield f"step {key} now writes {node.spec.writes} in {node.spec.repo!r}"
+        if node.spec.into not in (None, was.into):
+            yield f"step {key} now merges into {node.spec.into!r}"
     for key, node in old.nodes.items():
         successor = new.nodes.get(key)
         if node.spec.agent in PEOPLE and not (successor and _guards_as_much(node, successor)):

@@ -78,12 +78,13 @@ def adopt(turn: Turn, command: Adopt) -> None:
         if step.lane == "owned":
             # Its usage will never arrive, so it is charged all that it had reserved.
             facts = {"usage": step.allowance} if step.allowance else None
-            turn.record(step, "interrupted", facts=facts, lane=None, charged=step.charged - 1)
+            turn.record(step, "interrupted", facts=facts, lane=None, charged=step.charged - 1, holds={})
             failure.retry(turn, step, "the process that ran it ended", cut_short=True)
         elif step.lane == "mailed":
-            failure.requeue(turn, step, "withdrawn")
-        elif step.holds:  # kept while it waited for another
-            turn.record(step, "held", holds={})
-        elif step.computing:
-            progress.wake(turn, step)
+            failure.requeue(turn, step, "withdrawn", holds={})
+        else:
+            if step.holds:  # kept while it waited for another, or for its checks
+                turn.record(step, "held", holds={})
+            if step.computing:
+                progress.wake(turn, step)
     turn.spoils_cache = True  # the run's queued steps are now another driver's

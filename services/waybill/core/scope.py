@@ -75,6 +75,15 @@ def scope_of(state: Slice, step: Step, templates: Iterable[Template | None]) -> 
     return Scope(named)
 
 
+def named_steps(state: Slice, step: Step, names: Iterable[str]) -> list[Step]:
+    lineage = list(state.lineage(step))
+    return state.several(step.run_id, [_resolve(state, lineage, name) for name in names])
+
+
+def results_of(step: Step) -> dict[Path, Value]:
+    return {(field,): _field(step, field) for field in ("output", "files")}
+
+
 def _resolve(state: Slice, lineage: list[Step], name: str) -> str:
     groups = (group for group in lineage if is_group(state, group) and name in state.node(group).children)
     return member_id(next(groups), name)
@@ -85,6 +94,8 @@ def _field(step: Step, field: str) -> Value:
         return getattr(step, field) or NULL
     if field == "files":
         return {"data": {name: {"name": name, **file} for name, file in step.files.items()}}
+    if field == "commit":
+        return {"data": step.change["id"] if step.change and step.output else None}
     if field == "summary":
         return {"data": step.summary or _summary_of(step.output)}
     return {"data": str(step.state) if field == "state" else getattr(step, field)}

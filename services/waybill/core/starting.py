@@ -7,14 +7,17 @@ from pydantic import TypeAdapter, ValidationError
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_FILES_PER_STEP, MAX_KEY_CHARS
 from waybill.contracts.receipt import State
+from waybill.contracts.team import MERGE
 from waybill.contracts.values import Files, Reference, Value, Values
-from waybill.core import endings, groups, policy, reuse
+from waybill.core import endings, groups, heads, merging, pinning, policy, reuse
 from waybill.core.backlog import rank_for
+from waybill.core.branches import own_branch
 from waybill.core.computing import compute
 from waybill.core.encoding import encode, shorten
 from waybill.core.graph import Node
+from waybill.core.repo_rules import rendered_writes
 from waybill.core.scope import NULL, Scope, is_group, scope_of
-from waybill.core.state import Step
+from waybill.core.state import Head, Step
 from waybill.core.turn import Turn
 
 _REFERENCE = TypeAdapter(Reference)
@@ -25,6 +28,8 @@ class Bound(NamedTuple):
     files: Files | None = None
     keys: list[str] | None = None
     items: groups.Items | None = None
+    fields: dict[str, Any] = {}  # of the step, about its repository
+    skipped: str | None = None
 
 
 def start(turn: Turn, step: Step) -> None:
@@ -32,14 +37,18 @@ def start(turn: Turn, step: Step) -> None:
     if step.input is not None:
         if not (may_reuse and reuse.finish_from_journal(turn, step)):
             _put_in_line(turn, step)
+    elif turn.state.graph(step).root.repos and not _has_commits(turn, step):
+        return
     elif step.opened or is_group(turn.state, step):
         groups.open_group(turn, step)
-    elif (bound := _bind(turn, step)) is None:
-        endings.close(turn, step, State.SKIPPED, reason="its `when` is false")
+    elif (bound := _bind(turn, step)).skipped:
+        endings.close(turn, step, State.SKIPPED, reason=bound.skipped)
     elif bound.items is not None:
+        if bound.fields:
+            turn.record(step, "bound", **bound.fields)
         groups.fan_out(turn, step, bound.items)
     else:
-        changes: dict[str, Any] = {"input": bound.input}
+        changes: dict[str, Any] = {"input": bound.input, **bound.fields}
         if bound.files or bound.keys:
             changes |= {"input_files": bound.files or {}, "keys": bound.keys or []}
         if may_reuse:
@@ -49,32 +58,59 @@ def start(turn: Turn, step: Step) -> None:
             _put_in_line(turn, step, **changes)
 
 
+def _has_commits(turn: Turn, step: Step) -> bool:
+    """Those that it starts from. If not, it is looked at again."""
+    if step.parent is not None and not step.opened and (found := heads.incoming(turn.state, step)) != step.heads:
+        turn.record(step, "based", heads=found)
+        turn.advance(step)
+        return False
+    return pinning.is_pinned(turn, step)
+
+
 def _put_in_line(turn: Turn, step: Step, **changes: Any) -> None:
     # A step that returns keeps its age.
     rank = step.rank or rank_for(policy.priority(turn.state, step), turn.state.next_number())
     turn.record(step, "queued", lane="queued", rank=rank, **changes)
 
 
-def _bind(turn: Turn, step: Step) -> Bound | None:
+def _bind(turn: Turn, step: Step) -> Bound:
     node = turn.state.node(step)
     # A for_each decides `when` once; its items have the input.
     when = node.when if step.role == "step" else None
     for_each = node.for_each if step.role == "step" else None
-    scope = scope_of(turn.state, step, (when, for_each) if for_each else (when, node.input, node.files, node.keys))
-    default = step.item or NULL
+    own = (node.input, node.files, node.keys, node.writes, node.into)
+    scope = scope_of(turn.state, step, (when, for_each) if for_each else (when, *own))
+    default, is_merge = step.item or NULL, node.spec.agent == MERGE
+    sources = merging.sources(turn.state, step) if is_merge and step.role == "step" else None
 
-    def work(values: Values) -> Bound | None:
+    def work(values: Values) -> Bound:
         if when and not holds(scope.render(when, values), "when"):
-            return None
+            return Bound(skipped="its `when` is false")
+        if is_merge:
+            return _merge(step, node, [values.load(default)] if sources is None else sources, scope, values)
         if for_each:
             return Bound(items=groups.split(scope.render(for_each, values), values))
         if node.input and node.spec.input_from:
             given = _content_of(scope.render(node.input, values))
         else:
             given = scope.value(node.input, values) if node.input else default
-        return Bound(given, _files(node, scope, values), _keys(node, scope, values))
+        fields: dict[str, Any] = {"repo": node.spec.repo} if node.spec.repo else {}
+        if node.writes:
+            fields["writes"] = rendered_writes(scope.render(node.writes, values))
+        return Bound(given, _files(node, scope, values), _keys(node, scope, values), fields=fields)
 
     return compute(turn, step, "input", work)
+
+
+def _merge(step: Step, node: Node, sources: list[Head], scope: Scope, values: Values) -> Bound:
+    """Several commits become its items, so that each is approved, checked and sent back by itself."""
+    if not sources:
+        return Bound(skipped=f"{', '.join(node.spec.sources)} left no commit to merge")
+    others = [head for head in step.heads if all(head["id"] != source["id"] for source in sources)]
+    if len(sources) > 1:
+        return Bound(items=groups.split(sources, values), fields={"agent": None, "heads": others})
+    into = scope.render(node.into, values) if node.into else own_branch(step.run_id)
+    return Bound(keys=_keys(node, scope, values), fields={"heads": others, **merging.bind(step, sources[0], into)})
 
 
 def holds(condition: Any, option: str) -> bool:

@@ -1,23 +1,63 @@
 """What a run's receipts add up to. Only `lifecycle.apply` changes these."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from msgspec import Struct
 from typing_extensions import TypedDict
 
+from waybill.contracts.commits import Change, Commit, Pin
 from waybill.contracts.receipt import Evidence, Finding, RunState, State
-from waybill.contracts.values import Files, Value
+from waybill.contracts.values import Files, Reference, Value
 
 # What a step is to its parent. The run itself is the root step, whose id is empty.
-Role = Literal["run", "step", "item", "check", "decision", "approval", "budget", "delegate", "compensation"]
+Role = Literal[
+    "run",
+    "step",
+    "item",
+    "check",
+    "decision",
+    "approval",
+    "budget",
+    "delegate",
+    "compensation",
+    "pin",
+    "publish",
+    "rework",
+]
 # Where a step is on its way to a worker: in the ledger's backlog, in a mailbox, or with an owner.
 Lane = Literal["queued", "mailed", "owned"]
 
 SHARED = "shared:"  # starts the journal key of an effect that holds across runs
+SCOPE = "scope:"  # starts the name of a hold that outlasts the attempt
+WANTED = "wanted:"  # marks a scope that a step has long waited for
 
 
 def task_id(run_id: str, step_id: str = "") -> str:
     return f"{run_id}/{step_id}"
+
+
+class Part(TypedDict):
+    """One step's change that has not been merged yet."""
+
+    step: str
+    commit: str
+    diff: Reference
+    stat: str
+    verified: bool
+    approved: bool
+
+
+class Head(Commit):
+    """A commit that later steps build on."""
+
+    repo: str
+    parts: list[Part]
+
+
+class Merged(TypedDict):
+    repo: str
+    branch: str
+    commit: str
 
 
 class Question(TypedDict):
@@ -26,6 +66,7 @@ class Question(TypedDict):
     text: str
     options: list[str]
     subject: str  # the hash of what is shown
+    changes: NotRequired[list[Part]]
 
 
 class Returned(TypedDict):
@@ -153,6 +194,16 @@ class Step(Struct, omit_defaults=True, gc=False):
     wants: dict[str, float] = {}  # the least that its next attempt needs
     provisional: dict[str, dict[str, float]] = {}  # charged for unheard attempts, by epoch
 
+    pins: dict[str, Pin] = {}  # the run's
+    merged: list[Merged] = []  # the run's: where it has left each branch
+    repo: str | None = None
+    writes: list[str] = []
+    heads: list[Head] = []  # what it builds on; for a finished group, what its steps have made
+    change: Change | None = None  # its commit, or the draft that its next attempt goes on from
+    into: str | None = None  # a merge step's branch
+    merging: Head | None = None  # what a merge step takes, or a rework mends
+    remerges: int = 0
+
     generation: int = 1  # the plan version that made it
     ran_in: int = 1  # the last plan version in which it, or a step of its, really ran
     fresh_after: int = 0  # results from before this plan version may not be reused for it
@@ -171,11 +222,17 @@ class Step(Struct, omit_defaults=True, gc=False):
 
     @property
     def waits_for_own_run(self) -> bool:
-        """For a budget, which only another of its run's steps or a person can free."""
+        """For a budget or a scope that only another of its run's steps, or a person, can free."""
+        if self.line and self.line.startswith((SCOPE, WANTED)):
+            return self.line.partition(":")[2].startswith(f"{self.run_id}/")
         return self.line is not None and self.line.partition(":")[0] not in ("agent", "key", "gate")
 
     def helper_id(self, number: int) -> str:
         return f"{self.id}:{number}"
+
+    @property
+    def scopes(self) -> dict[str, float]:
+        return {name: amount for name, amount in self.holds.items() if name.startswith(SCOPE)}
 
     @property
     def actor(self) -> str:
@@ -196,6 +253,7 @@ class CallRecord(Struct, omit_defaults=True, gc=False):
     value: Value | None = None
     idempotent: bool = False
     compensation: dict[str, Any] | None = None
+    change: Change | None = None  # a checkpoint's edits
     children: list[str] = []
     undoes: str | None = None
     result: dict[str, Any] | None = None  # what a superseded step had produced

@@ -12,11 +12,12 @@ from waybill.contracts.plan import Check, FormField, InputSpec, PlanStep
 from waybill.contracts.team import COMMANDER, USER
 from waybill.contracts.values import FileName, Reference
 from waybill.core.lookup import Keys, describe
+from waybill.core.repo_rules import repo_problems
 from waybill.core.schemas import schema_fault
 from waybill.core.template_tags import OPENING
 
 _AGENT_OPTIONS = ["input", "files", "requires", "accept", "max_attempts", "retry_delay", "timeout", "repeatable"]
-_AGENT_OPTIONS += ["max_rounds", "decider", "form", "wait_timeout", "fallback", "keys", "input_from"]
+_AGENT_OPTIONS += ["max_rounds", "decider", "form", "wait_timeout", "fallback", "keys", "input_from", "repo"]
 _FAN_OUT_OPTIONS = ("max_parallel", "tolerate", "item_budget")
 _WANTED = {
     "string": "text",
@@ -48,6 +49,7 @@ def step_problems(spec: PlanStep, at: Keys) -> Iterator[Problem]:
                 yield Problem((*at, "files", name), f"{name!r} is not a relative path inside the step's folder")
     for index, check in enumerate(spec.accept):
         yield from _check_problems(check, spec, (*at, "accept", index))
+    yield from repo_problems(spec, at)
     for option in _FAN_OUT_OPTIONS:
         if option in spec.model_fields_set and spec.for_each is None:
             yield Problem((*at, option), f"{option!r} needs 'for_each'")

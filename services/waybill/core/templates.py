@@ -12,7 +12,7 @@ from waybill.core.template_tags import OPENING, Cutter, Piece, Shown, Statement,
 
 __all__ = ["STEP_FIELDS", "Template", "TemplateError"]
 
-STEP_FIELDS = ("output", "summary", "files", "state", "error")
+STEP_FIELDS = ("output", "summary", "files", "state", "error", "commit")
 _FREE_REPEATS = 8  # of one path; past them, a small template could stand for a huge value
 
 _Builder = Callable[[Rendering], Any]

@@ -106,7 +106,9 @@ class Turn:
         lane, line, holds = step.lane, step.waits_in, step.holds
         epoch = under or changes.get("epoch") or (step.epoch if lane == "owned" else None)
         if holds and changes.get("lane", lane) is None:
-            changes |= {"holds": {}, "allowance": {}}
+            is_ending = changes.get("closed") or changes.get("stopping") or changes.get("holds") == {}
+            if (kept := {} if is_ending else step.scopes) != holds:
+                changes |= {"holds": kept, "allowance": {}}
         if step.line and changes.get("lane", lane) != "queued":
             changes["line"] = None
         if step.scout_for and ("line" in changes or "lane" in changes):

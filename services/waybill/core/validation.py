@@ -1,15 +1,15 @@
 """Whether a plan suits the team and the inputs that a run is given."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from pydantic import JsonValue
 from pydantic_core import from_json
 
 from waybill.contracts.errors import Invalid, Problem, StepError
-from waybill.contracts.plan import FormField, InputSpec, Plan
-from waybill.contracts.team import BUILT_IN_AGENTS, COMMANDER, USER, Team
+from waybill.contracts.plan import FormField, InputSpec, Plan, PlanStep
+from waybill.contracts.team import COMMANDER, EDIT, MERGE, USER, Team
 from waybill.core.encoding import encode, shorten
-from waybill.core.graph import Graph
+from waybill.core.graph import Graph, Node
 from waybill.core.model_rules import model_faults
 from waybill.core.problems import Problems
 from waybill.core.step_rules import input_misfit
@@ -36,8 +36,17 @@ def check_team(graph: Graph, team: Team) -> None:
                     problems.add(at, fault)
             if agent is None or agent in capabilities:
                 continue
-            reserved = f"the built-in agent {agent!r} is not available in this version"
-            problems.add(at, reserved if agent in BUILT_IN_AGENTS else problems.unknown("agent", agent, capabilities))
+            no_repos = f"{MERGE!r} needs 'repos' in the team file"
+            problems.add(at, no_repos if agent == MERGE else problems.unknown("agent", agent, capabilities))
+        if spec.repo and spec.repo not in team.repos:
+            hint = "" if team.repos else "; declare it in the team file's 'repos'"
+            problems.add((*node.path, "repo"), problems.unknown("repository", spec.repo, team.repos) + hint)
+        if spec.writes and EDIT not in [*spec.requires, *capabilities.get(spec.agent or "", [EDIT])]:
+            problems.add((*node.path, "writes"), f"agent {spec.agent!r} lacks the capability {EDIT!r}")
+        for source in _sources(graph, node):
+            if source.writes and not source.accept:
+                why = f"only VERIFIED commits are merged, and step {source.id!r} has no check; give it 'accept'"
+                problems.add((*node.path, "from"), why)
         for index, capability in enumerate(spec.requires):
             if spec.agent in capabilities and capability not in (held := capabilities[spec.agent]):
                 problems.add(
@@ -45,6 +54,13 @@ def check_team(graph: Graph, team: Team) -> None:
                     f"agent {spec.agent!r} lacks the capability {capability!r}; it has {', '.join(held) or 'none'}",
                 )
     problems.raise_any()
+
+
+def _sources(graph: Graph, node: Node) -> Iterator[PlanStep]:
+    groups = node.key.split(".")[:-1]
+    for name in node.spec.sources:
+        keys = (".".join([*groups[:depth], name]) for depth in range(len(groups), -1, -1))
+        yield next(graph.nodes[key].spec for key in keys if key in graph.nodes)
 
 
 def bind_inputs(plan: Plan, given: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
