@@ -75,6 +75,9 @@ class Channel:
     def fileno(self) -> int:
         return self._connection.fileno()
 
+    def close(self) -> None:
+        self._connection.close()
+
     def receive(self) -> Message:
         while data := self._connection.recv(READ_BYTES):
             if messages := self._decoder.feed(data):

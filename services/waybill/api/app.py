@@ -16,6 +16,7 @@ from waybill.api.artifacts import artifact_routes
 from waybill.api.description import describe
 from waybill.api.events import event_routes
 from waybill.api.guard import Guard, bounded_body, error_response, refusal_response
+from waybill.api.mcp.routes import mcp_routes
 from waybill.api.service import STARTING, Service, caller_of, confirm, perform_for, service_of
 from waybill.contracts.errors import WaybillError
 from waybill.contracts.limits import MAX_REQUEST_BYTES
@@ -29,6 +30,7 @@ def _extend(app: FastAPI, service: Service) -> None:
     """Further routes and mounts, all behind the guard. A router's `lifespan` lasts as long as the server."""
     app.include_router(event_routes())
     app.include_router(artifact_routes())
+    app.include_router(mcp_routes())
     if service.a2a_plans:
         from waybill.api.a2a.routes import a2a_routes
 

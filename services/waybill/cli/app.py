@@ -7,6 +7,7 @@ import typer
 from waybill.cli import (
     admin_commands,
     batch_commands,
+    mcp_commands,
     projects,
     run_commands,
     schedule_commands,
@@ -33,6 +34,7 @@ app.add_typer(talk_commands.app)
 app.add_typer(batch_commands.app)
 app.add_typer(steering_commands.app)
 app.add_typer(service_commands.app)
+app.add_typer(mcp_commands.app)
 app.add_typer(admin_commands.app)
 app.add_typer(token_commands.app)
 app.add_typer(schedule_commands.app, name="schedule", no_args_is_help=True)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from pydantic_core import from_json
 
+from waybill.core.state import Run, Step
+from waybill.ledger import rows
 from waybill.ledger.database import Database
 from waybill.ledger.transaction import DRIVEN
 
@@ -31,6 +33,16 @@ class Holders:
             for name in from_json(holds):
                 holders[name].append(task)
         return Holds(dict(holders), {row[0]: row[1] for row in paces})
+
+    async def steps_of(self, agent: str, limit: int) -> list[tuple[Run, Step]]:
+        """Those in its mailbox, then those that are owned, then the queued; each kind by rank."""
+        query = (
+            "SELECT runs.body, steps.body FROM steps JOIN runs ON runs.project = steps.project AND runs.id = run_id "
+            "WHERE steps.project = $1 AND lane IS NOT NULL AND agent = $2 ORDER BY lane, rank LIMIT $3"
+        )
+        async with self._database.reading() as session:
+            found = await session.fetch(query, self._project, agent, limit)
+        return [(rows.read_run(run), rows.read_step(step)) for run, step in found]
 
     async def in_the_way_of(self, driver: str) -> dict[str, str]:
         """The runs of others that have a hold which a step of this driver waits for, with their drivers."""

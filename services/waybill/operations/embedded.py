@@ -103,7 +103,7 @@ async def embedded(
         await working.enter_async_context(worker.running(team))
         database = await stack.enter_async_context(home_ledger(settings.home, create=True))
         drivers = Drivers(settings.home, settings.project)
-        driver = stack.enter_context(drivers.hold())
+        driver = worker.reception.driver = stack.enter_context(drivers.hold())
         orchestrator = Orchestrator(
             database,
             broker,

@@ -66,6 +66,8 @@ def service_warning(backend: Backend, agent: str, team: Team) -> str | None:
     if agent not in team.agents:
         return None
     serving = [beat for beat in backend.workers() if agent in beat.agents]
+    if not serving and team.agents[agent].interactive:
+        return f"agent {agent!r} is interactive: its steps wait until a session accepts them, through `waybill mcp`"
     if not serving:
         return f"no worker serves agent {agent!r}; start one with `waybill worker --agent {agent}`"
     revision = team.agents[agent].revision

@@ -23,6 +23,7 @@ from waybill.operations import (
     teams,
     tokens,
     validating,
+    work,
 )
 from waybill.operations.backend import Backend
 from waybill.operations.callers import Role
@@ -98,6 +99,8 @@ TOKEN_LIST = _add("token/list", "admin", tokens.list_all)
 TOKEN_REVOKE = _add("token/revoke", "admin", tokens.revoke)
 WHOAMI = _add("whoami", "read", tokens.whoami)
 ACTION_LIST = _add("action/list", "admin", tokens.list_actions)
+WORK_LIST = _add("work/list", "read", work.list_work)
+WORK_ATTEMPT = _add("work/attempt", "read", work.show_attempt)
 TEAM_SHOW = _add("team/show", "read", teams.show_team)
 TEAM_APPLY = _add("team/apply", "admin", teams.apply_team)
 

@@ -29,6 +29,7 @@ from waybill.worker.attempt import Attempt
 from waybill.worker.courier import Courier
 from waybill.worker.job import AttemptJob
 from waybill.worker.protocol import WorkerProtocol
+from waybill.worker.reception import Reception
 from waybill.worker.staff import Staff
 
 TICK_SECONDS = 0.05
@@ -82,6 +83,7 @@ class Worker:
         self._protocol = WorkerProtocol(project, new_worker_id(only), lease_seconds, self)
         self.id = self._protocol.id
         self._staff = Staff(self._protocol.roster, team_folder, home, only, needed, external or {})
+        self.reception = Reception(self._protocol, home, self.slot_freed)
         self._tasks = Tasks()
         self._intake = Tasks()
         self._rooms: dict[str, _Room] = {}
@@ -109,6 +111,7 @@ class Worker:
             await self._intake.cancel()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._is_idle.wait(), HAND_BACK_SECONDS)
+            await self.reception.close()
             await self._tasks.cancel()
             await self._staff.close()
 
@@ -127,9 +130,11 @@ class Worker:
         roster = self._protocol.roster
         for agent in roster.specs:
             if agent not in self._rooms:
-                self._rooms[agent] = _Room(partial(roster.free, agent))
+                self._rooms[agent] = _Room(partial(roster.wanted, agent))
                 self._intake.spawn(self._take(agent))
             self.slot_freed(agent)  # its concurrency may have risen
+        if roster.interactive:
+            self.reception.open()
 
     async def drain(self) -> None:
         """Take nothing new, and return once all that it holds is settled."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from a2a.types import Part
-from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.json_format import MessageToDict, ParseDict  # type: ignore[import-untyped]
 from pydantic_core import from_json
 
 from waybill.contracts.errors import StepError

@@ -4,6 +4,7 @@ import selectors
 from pathlib import Path
 from typing import Any, cast
 
+from waybill.agents.consulting import Consultations
 from waybill.agents.runner.attempt import Attempt
 from waybill.agents.runner.failures import Failure
 from waybill.agents.runner.relay import Relay
@@ -13,7 +14,7 @@ from waybill.contracts.errors import StepError
 
 
 class _Session:
-    """The attempt's `Link`, with two more things that may be told: `finish OUTPUT` and `fail WHY`."""
+    """The attempt's `Link`, with more that may be told: `finish OUTPUT`, `fail WHY` and `leave WHY`."""
 
     def __init__(self, attempt: Attempt) -> None:
         self.ask = attempt.ask
@@ -21,7 +22,7 @@ class _Session:
         self._attempt = attempt
 
     def tell(self, *message: Any) -> None:
-        if message[0] in ("finish", "fail"):
+        if message[0] in ("finish", "fail", "leave"):
             self.last_word = self.last_word or message
         else:
             self._attempt.tell(*message)
@@ -36,6 +37,10 @@ class InteractiveWork:
             raise StepError(f"the compensation {attempt.function} is a Python function, but the agent is a session")
         run_id, step_id, _, epoch = attempt.identity
         session, note = _Session(attempt), relay_note(self._home, run_id, step_id, epoch)
+        earlier, repo = Consultations(attempt, attempt.store), attempt.terms["repo"]
+        if has_edits := bool(repo and repo["writes"]):
+            earlier.restore_edits()
+        earlier.results()
         with (
             attempt.scratch.socket_folder() as folder,
             Relay(cast(Attempt, session), folder) as relay,
@@ -53,6 +58,10 @@ class InteractiveWork:
                 return output
             case "fail", why:
                 raise Failure("error", why)
+            case "leave", why:
+                if has_edits:
+                    earlier.save_edits()
+                raise Failure("stopped", why)
         return None  # handed off
 
     def tidy(self) -> bool:

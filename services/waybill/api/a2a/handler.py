@@ -149,14 +149,14 @@ class PlanHandler(RequestHandler):
             if run.state != RunState.RUNNING:
                 for artifact in (await self._task(run)).artifacts:
                     yield a2a.TaskArtifactUpdateEvent(artifact=artifact, last_chunk=True, **ids)  # type: ignore[arg-type]
-                yield a2a.TaskStatusUpdateEvent(status=status_of(run, task.context_id), **ids)  # type: ignore[arg-type]
+                yield a2a.TaskStatusUpdateEvent(status=status_of(run, task.context_id), **ids)
             elif run.seq > seq:
                 page = await perform_for(self._request, table.TRANSITIONS, ReceiptsRequest(run_id=run.id, after=seq))
                 seq, states = page.seq, {it.step_id: it.state for it in page.transitions if it.step_id}
                 news = [f"{step_id}: {state}" for step_id, state in states.items() if state != State.PENDING]
                 if news:
                     status = status_of(run, task.context_id, "\n".join(news[-_NEWS_STEPS:]))
-                    yield a2a.TaskStatusUpdateEvent(status=status, **ids)  # type: ignore[arg-type]
+                    yield a2a.TaskStatusUpdateEvent(status=status, **ids)
 
     async def _run(self, task_id: str) -> RunResult:
         self._plan.context_of(task_id)

@@ -40,7 +40,7 @@ def status_of(run: RunResult, context_id: str, news: str | None = None) -> a2a.T
         status.message.metadata.update(question.model_dump(include={"step_id", "kind", "options", "form"}))
     if text:
         ids = {"message_id": digest(identity)[:32], "task_id": run.id, "context_id": context_id}
-        status.message.MergeFrom(a2a.Message(role=a2a.Role.ROLE_AGENT, parts=[a2a.Part(text=text)], **ids))  # type: ignore[arg-type]
+        status.message.MergeFrom(a2a.Message(role=a2a.Role.ROLE_AGENT, parts=[a2a.Part(text=text)], **ids))
     return status
 
 
