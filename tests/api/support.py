@@ -8,11 +8,17 @@ from types import SimpleNamespace
 import httpx
 from waybill.api.server import listen, serving
 from waybill.api.service import Service
+from waybill.broker.memory import MemoryBroker
 from waybill.files import parse_team
+from waybill.leases.memory import MemoryLeases
+from waybill.ledger import open_database
 from waybill.operations.access import Projects
+from waybill.operations.backend import Backend
 from waybill.operations.embedded import embedded
+from waybill.operations.home import artifacts_of
 from waybill.operations.remote import remote
 from waybill.operations.team_file import TeamFile
+from waybill.orchestrator.service import Orchestrator
 from waybill.settings import Settings
 
 from tests.cli.support import TOKEN, project_in
@@ -34,7 +40,7 @@ async def api_of(projects):
             httpx.AsyncClient(base_url=url, headers=bearer(TOKEN), trust_env=False, timeout=60) as http,
             remote(url, TOKEN) as client,
         ):
-            yield SimpleNamespace(url=url, http=http, remote=client, service=service)
+            yield SimpleNamespace(url=url, http=http, remote=client, service=service, is_fleet=projects.main.is_fleet)
 
 
 @asynccontextmanager
@@ -70,3 +76,15 @@ async def read_events(response):
         if "data" in fields:
             yield fields
         fields = {}
+
+
+@asynccontextmanager
+async def on_postgres(url, home):
+    """A fleet's orchestrator with no worker, so its plans have only steps for people. Its broker is in process."""
+    database = await open_database(url)
+    orchestrator = Orchestrator(database, MemoryBroker(), MemoryLeases(), artifacts_of(home), lease_seconds=10)
+    try:
+        async with orchestrator.running(), api_of(Projects(Backend(orchestrator, Settings(home=home)))) as api:
+            yield api
+    finally:
+        await database.close()
