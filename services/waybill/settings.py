@@ -1,5 +1,6 @@
 """What the environment says: every variable starts with WAYBILL_, and an empty one is unset."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from waybill.contracts.errors import Refused
 from waybill.contracts.fields import QueueName
 
-_FLEET = ("database_url", "broker_url", "redis_url")
+_FLEET = ("database_url", "broker_url", "redis_url", "artifacts_url")
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -26,6 +27,8 @@ class Settings(BaseSettings):
     broker_url: str = Field(default="", repr=False)
     broker_management_url: str = Field(default="", repr=False)
     redis_url: str = Field(default="", repr=False)
+    artifacts_url: str = Field(default="", repr=False)
+    advertise_url: str = ""
 
     @field_validator("home")
     @classmethod
@@ -39,6 +42,13 @@ class Settings(BaseSettings):
         if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
             raise ValueError(f"it takes HOST:PORT, such as 127.0.0.1:7600, not {listen!r}")
         return listen
+
+    @field_validator("advertise_url")
+    @classmethod
+    def _web_address(cls, url: str) -> str:
+        if url and not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w./-]*)?", url, re.ASCII):
+            raise ValueError("it takes a URL such as http://orchestrator:7600, with no login in it")
+        return url
 
     @field_validator("token")
     @classmethod

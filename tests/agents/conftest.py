@@ -14,7 +14,7 @@ class Team:
     def __init__(self, root):
         self.folder = root / "the team"
         self.home = root / "home"
-        self.artifacts = ArtifactFolder(self.home / "artifacts")
+        self.artifacts = ArtifactFolder(self.home / "artifacts" / "default")
         self.agents = []
         self.folder.mkdir()
 

@@ -14,6 +14,7 @@ class Job:
 
     def __init__(self, data=None, *, value=None, answers=(), journal=None, **body):
         self.request = Request.model_construct(
+            project="default",
             run_id="r1",
             step_id="s1",
             input_ref=value or {"data": data},

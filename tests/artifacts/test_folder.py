@@ -3,7 +3,8 @@ import io
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from waybill.artifacts.folder import ArtifactFolder, MissingArtifact
+from waybill.artifacts.base import MissingArtifact
+from waybill.artifacts.folder import ArtifactFolder
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_INLINE_BYTES
 from waybill.contracts.values import value_hash
@@ -25,7 +26,7 @@ def test_bytes_come_back_by_their_hash(folder, tmp_path, content):
 def test_writers_of_the_same_bytes_leave_one_file(folder):
     with ThreadPoolExecutor(8) as pool:
         names = set(pool.map(lambda _: folder.put(io.BytesIO(b"same"))["sha256"], range(16)))
-    assert [path.name for path in folder.root.iterdir()] == list(names)
+    assert [path.name for path in folder.root.glob("[!.]*")] == list(names)
 
 
 def test_a_failed_write_leaves_nothing(folder):

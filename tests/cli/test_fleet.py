@@ -60,19 +60,14 @@ def test_a_worker_with_another_home_finds_the_orchestrators_artifacts(project, s
     assert project.json("wait", "r")["output"] == large
 
 
-def test_a_missing_worker_and_one_that_cannot_see_the_artifacts_are_named(project, servers, for_workers):
-    project.write("waybill.yaml", team("echo", "count"))
-    orchestrator = project.serve("orchestrator", **servers)
+def test_a_missing_worker_is_named(project, servers, for_workers):
+    project.write("waybill.yaml", team("echo"))
+    project.serve("orchestrator", **servers)
     project.run("submit", project.plan(step("a", "echo", "a")), "--id", "r")
     waiting = project.start("wait", "r")
     waiting.line("no worker serves agent 'echo'")
-    (project.folder / ".waybill/artifacts/.mark").write_text("as if it were another machine's folder")
-    project.start("worker", "--agent", "count", **for_workers)
     project.start("worker", "--agent", "echo", **for_workers, WAYBILL_HOME="elsewhere")
     assert waiting.ends().out == "a\n"
-    assert json.loads(orchestrator.line("another artifact folder"))["worker"].startswith("echo.")
-    agents = eventually(lambda: (found := project.json("status")["agents"])["count"]["workers"] and found)
-    assert "same WAYBILL_HOME" in agents["echo"]["warning"] and agents["count"]["warning"] is None
 
 
 def test_an_orchestrator_waits_for_its_database(project, servers, fixed_port):

@@ -87,7 +87,7 @@ class Fleet:
 
     def start_worker(self, *arguments, proxied=False, broker_url=None):
         urls = {"broker": broker_url or self.urls["broker"], "redis": self.urls["redis"]}
-        return self._start(["worker", *arguments], urls, proxied, {})
+        return self._start(["worker", *arguments], urls, proxied, {"home": self.folder / "workers-home"})
 
     def _start(self, arguments, urls, proxied, settings, url=None):
         name = f"{arguments[0]}-{len(self.services)}"

@@ -5,7 +5,7 @@ from hashlib import sha256
 from typing import ClassVar
 
 from pydantic_core import from_json
-from waybill.artifacts.folder import MissingArtifact
+from waybill.artifacts.base import MissingArtifact
 from waybill.contracts.errors import Unavailable
 from waybill.contracts.limits import MAX_INLINE_BYTES
 from waybill.core.encoding import encode

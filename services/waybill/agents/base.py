@@ -49,6 +49,9 @@ class Job(Protocol):
 
     def add_usage(self, *, calls: float = 0, tokens: float = 0, cost_usd: float = 0) -> None: ...
 
+    def stop_clock(self, seconds: float) -> None:
+        """The timeout does not count the next `seconds`, in which an artifact is moved. Zero starts it again."""
+
     def set_progress(self, text: str) -> None: ...
 
     def set_output(self, tail: str) -> None: ...

@@ -8,7 +8,7 @@ from typing import Any
 
 from waybill.agents.asking import NO_DEFAULT, Question
 from waybill.agents.wire import Link, Stopped, pack
-from waybill.artifacts.folder import ArtifactFolder
+from waybill.artifacts.base import Artifacts
 from waybill.contracts.errors import StepError
 
 _NOTES = "once:consultations"  # under this prefix, a checkpoint leaves the worktree alone
@@ -19,7 +19,7 @@ Note = dict[str, Any]
 class Consultations:
     """A call that has no result yet ends the attempt."""
 
-    def __init__(self, link: Link, store: ArtifactFolder) -> None:
+    def __init__(self, link: Link, store: Artifacts) -> None:
         self._link = link
         self._store = store
 

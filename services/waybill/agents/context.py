@@ -11,7 +11,7 @@ from waybill.agents.journal import Journal
 from waybill.agents.terms import Review, Terms, amounts
 from waybill.agents.waiting import Action, Blocking, OnLoop, Waiting, finish
 from waybill.agents.wire import Link
-from waybill.artifacts.folder import ArtifactFolder
+from waybill.artifacts.base import Artifacts
 from waybill.contracts.limits import MAX_PROGRESS_CHARS, MAX_SUMMARY_CHARS
 from waybill.core.encoding import shorten
 
@@ -34,7 +34,7 @@ class _BaseContext:
 
     _waiting: Waiting
 
-    def __init__(self, link: Link, store: ArtifactFolder, identity: tuple[str, str, int, int], terms: Terms) -> None:
+    def __init__(self, link: Link, store: Artifacts, identity: tuple[str, str, int, int], terms: Terms) -> None:
         self.run_id, self.step_id, self.attempt, self.epoch = identity
         self.scheduled, self.allowance, self._review = terms["scheduled"], terms["allowance"], terms["review"]
         self._repo = terms["repo"]

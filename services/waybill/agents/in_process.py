@@ -19,7 +19,7 @@ from waybill.agents.runner.outcomes import after_error, after_return
 from waybill.agents.runner.scratch import Scratch
 from waybill.agents.runner_handle import despite_cancel, order_of, outcome_of
 from waybill.agents.wire import Message
-from waybill.artifacts.folder import ArtifactFolder
+from waybill.artifacts.remote import place_of
 from waybill.contracts.errors import Refused, StepError
 from waybill.contracts.limits import MAX_INLINE_BYTES
 from waybill.contracts.team import Team
@@ -52,7 +52,7 @@ class InProcessAgent:
             raise Refused(str(error)) from None
         except ValueError as error:
             raise Refused(f"agent {name!r}: {error}; wrap it in a lambda") from None
-        self._store = ArtifactFolder(home / "artifacts")
+        self._home = str(home)
         self._scratch = Scratch(str(home), secrets.token_hex(4))
         self._threads = ThreadPoolExecutor(threads, f"waybill-{name}")
         self._running = running
@@ -70,7 +70,7 @@ class InProcessAgent:
         while earlier := self._running.get(task_id):
             await asyncio.wait([earlier])
         link = OwnLink(job)
-        attempt = Attempt(link, self._store, self._scratch, *order_of(job))
+        attempt = Attempt(link, (self._home, place_of(job.request)), self._scratch, *order_of(job))
         work = self._running[task_id] = asyncio.create_task(self._perform(job, attempt), context=self._context.copy())
         work.add_done_callback(lambda _: self._running.pop(task_id))
         try:

@@ -13,7 +13,7 @@ from waybill.agents.asking import Question
 from waybill.agents.errors import DelegationFailed, NoEffect
 from waybill.agents.waiting import Action, Waiting
 from waybill.agents.wire import Link, pack
-from waybill.artifacts.folder import ArtifactFolder
+from waybill.artifacts.base import Artifacts
 from waybill.contracts.errors import StepError
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _inside: ContextVar[tuple[str, ...]] = ContextVar("inside", default=())
 
 
 class Journal:
-    def __init__(self, link: Link, store: ArtifactFolder, waiting: Waiting) -> None:
+    def __init__(self, link: Link, store: Artifacts, waiting: Waiting) -> None:
         self._link = link
         self._store = store
         self._waiting = waiting

@@ -11,7 +11,7 @@ from waybill.agents.base import HandedOff, Job, Outcome, Succeeded, Unsuccessful
 from waybill.agents.runner.processes import ending
 from waybill.agents.terms import terms_of
 from waybill.agents.wire import Decoder, Message, pack
-from waybill.artifacts.folder import is_at
+from waybill.artifacts.remote import place_of
 from waybill.contracts.calls import Call, CallAnswer
 from waybill.contracts.limits import STOP_GRACE_SECONDS
 from waybill.core.encoding import clean
@@ -78,9 +78,7 @@ class RunnerHandle(asyncio.Protocol):
         self._dead: asyncio.Future[None] = self._loop.create_future()
 
     async def run(self, job: Job) -> Outcome:
-        body = job.request.body
-        shared = body.artifacts.path if body.artifacts and is_at(body.artifacts.path, body.artifacts.mark) else None
-        self._transport.write(pack(("run", shared, *order_of(job))))
+        self._transport.write(pack(("run", place_of(job.request), *order_of(job))))
         self._job, self._prints = job, False
         self._outcome = self._loop.create_future()
         try:
@@ -165,6 +163,8 @@ class RunnerHandle(asyncio.Protocol):
                     self._call = self._loop.create_task(self._answer(job, call))
             case job, ["usage", amounts] if job:
                 job.add_usage(**amounts)
+            case job, ["transfer", float(seconds)] if job:
+                job.stop_clock(seconds)
             case job, ["progress", text] if job:
                 job.set_progress(text)
             case job, ["output", str(tail)] if job:

@@ -1,7 +1,8 @@
 """How the worker and its processes talk: one JSON array a line, whose first item names the message.
 
 worker → runner   run {step}; the answer to a call; stop (to one that has told its output)
-runner → worker   call {call}; usage {amounts}; progress TEXT; output TAIL; record NAME {file}; end REUSABLE OUTCOME
+runner → worker   call {call}; usage {amounts}; progress TEXT; transfer SECONDS; output TAIL; record NAME {file};
+                  end REUSABLE OUTCOME
 worker → keeper   kill PID
 keeper → worker   ready; refused WHY; lost STATUS (all of the fork server); started NUMBER PID; ended PID STATUS
 """

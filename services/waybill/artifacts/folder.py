@@ -1,103 +1,94 @@
-"""Large values and files in a folder, named by their SHA-256. Calls block, so services make them in a thread."""
+"""Artifacts in a folder, named by their SHA-256. A file's modification time is its last use."""
 
 from __future__ import annotations
 
+import fcntl
 import hashlib
-import io
 import os
-import secrets
 import shutil
 import tempfile
-from contextlib import suppress
-from functools import lru_cache
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, Self
 
-from pydantic_core import from_json
-
-from waybill.contracts.errors import StepError
-from waybill.contracts.limits import MAX_INLINE_BYTES
-from waybill.core.encoding import encode
+from waybill.artifacts.base import ArtifactStore, Stored, absent, chunks_of, damaged, fill
 
 if TYPE_CHECKING:  # an agent's process needs no pydantic
-    from waybill.contracts.values import Reference, Value
+    from waybill.contracts.values import Reference
+
+_INCOMING = ".incoming-"
 
 
-class MissingArtifact(StepError):
-    pass
-
-
-@lru_cache(maxsize=16)
-def is_at(path: str, mark: str) -> bool:
-    """Whether the folder with this mark can be read and written at this path."""
-    with suppress(OSError, ValueError):
-        return Path(path, ".mark").read_text() == mark and os.access(path, os.W_OK)
-    return False
-
-
-class ArtifactFolder:
+class ArtifactFolder(ArtifactStore):
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
 
-    def mark(self) -> str | None:
-        """The same for all who share the folder, whatever its path. None if it cannot be told."""
-        file = self.root / ".mark"
-        with suppress(OSError):
-            self.root.mkdir(exist_ok=True)
-            with suppress(FileExistsError), file.open("x") as new:
-                new.write(secrets.token_hex(8))
-            return file.read_text() or None
-        return None
+    def of_project(self, project: str) -> Self:
+        return type(self)(self.root / project)
 
     def put(self, source: BinaryIO) -> Reference:
-        """Returns once the bytes are on disk, so that a receipt never names what a crash could lose."""
         self.root.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.root, prefix=".incoming-") as scratch:
+        with tempfile.TemporaryDirectory(dir=self.root, prefix=_INCOMING) as scratch:
             incoming = Path(scratch, "data")
             with incoming.open("w+b") as file:
-                shutil.copyfileobj(source, file)
-                size = file.tell()
-                file.seek(0)
-                sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+                reference = fill(file, chunks_of(source))
                 os.fsync(file.fileno())
-            incoming.replace(self.root / sha256)
+            with self._locked(fcntl.LOCK_SH):
+                incoming.replace(self.root / reference["sha256"])
         folder = os.open(self.root, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:
             os.close(folder)
-        return {"sha256": sha256, "size": size}
+        return reference
 
     def open(self, sha256: str) -> BinaryIO:
-        """The artifact, checked against its name."""
-        try:
-            file = (self.root / sha256).open("rb")
-        except FileNotFoundError:
-            raise MissingArtifact(
-                f"artifact {sha256} is not in {self.root}; the orchestrator and all workers must share that folder"
-            ) from None
-        if hashlib.file_digest(file, "sha256").hexdigest() != sha256:
+        file = self._unchecked(sha256)
+        if hashlib.file_digest(file, "sha256").hexdigest() != sha256:  # type: ignore[arg-type]
             file.close()
-            raise MissingArtifact(f"artifact {sha256} in {self.root} is damaged: its content has another hash")
+            raise damaged(sha256, self.root)
         file.seek(0)
         return file
 
-    def copy_to(self, sha256: str, target: Path) -> None:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with self.open(sha256) as source, target.open("wb") as file:
-            shutil.copyfileobj(source, file)
+    def touch(self, sha256: str) -> int | None:
+        with suppress(FileNotFoundError), self._locked(fcntl.LOCK_SH):
+            os.utime(self.root / sha256)
+            return (self.root / sha256).stat().st_size
+        return None
 
-    def load(self, value: Value) -> Any:
-        if "data" in value:
-            return value["data"]  # type: ignore[typeddict-item]
-        with self.open(value["sha256"]) as file:
-            try:
-                return from_json(file.read(), allow_inf_nan=False)
-            except ValueError as error:
-                raise StepError(f"artifact {value['sha256']} is not a JSON value: {error}") from None
+    def listing(self) -> Iterator[Stored]:
+        for path in self.root.glob("[0-9a-f]" * 64):
+            with suppress(FileNotFoundError):
+                about = path.stat()
+                yield Stored(path.name, about.st_size, about.st_mtime)
 
-    def keep(self, data: Any, *, by_reference: bool = False) -> Value:
-        encoded = encode(data)
-        if by_reference or len(encoded) > MAX_INLINE_BYTES:
-            return self.put(io.BytesIO(encoded))
-        return {"data": from_json(encoded)}
+    def chunks(self, sha256: str) -> Iterator[bytes]:
+        with self._unchecked(sha256) as file:
+            yield from chunks_of(file)
+
+    def remove(self, sha256: str, unused_since: float) -> bool:
+        with suppress(FileNotFoundError), self._locked(fcntl.LOCK_EX):
+            if (self.root / sha256).stat().st_mtime < unused_since:
+                (self.root / sha256).unlink()
+                return True
+        return False
+
+    def remove_leftovers(self, before: float) -> None:
+        for scratch in self.root.glob(f"{_INCOMING}*"):
+            with suppress(FileNotFoundError):
+                if max(path.stat().st_mtime for path in (scratch, *scratch.iterdir())) < before:
+                    shutil.rmtree(scratch)
+
+    def _unchecked(self, sha256: str) -> BinaryIO:
+        try:
+            return (self.root / sha256).open("rb")
+        except FileNotFoundError:
+            raise absent(sha256, self.root) from None
+
+    @contextmanager
+    def _locked(self, how: int) -> Iterator[None]:
+        """Keeps a use from falling between a removal's look at the time and its unlink."""
+        with (self.root / ".lock").open("a+") as lock:
+            fcntl.flock(lock, how)
+            yield

@@ -57,6 +57,7 @@ def _other_projects(settings: Settings, also: list[str]) -> Iterator[tuple[Setti
 
 
 async def orchestrator(path: Path | None, a2a: list[Path] | None) -> None:
+    from waybill.operations.advertising import advertised_urls
     from waybill.operations.fleet import fleet_backend, prepare
 
     settings, started = load_settings(), asyncio.Event()
@@ -65,6 +66,7 @@ async def orchestrator(path: Path | None, a2a: list[Path] | None) -> None:
     # The API starts first, to answer health checks, and stops first, so that what it takes is still sent on.
     async with fleet_backend(settings) as backend, AsyncExitStack() as running:
         with listen(settings) as listener:
+            backend.orchestrator.api_urls += advertised_urls(settings, *listener.getsockname()[:2])
             async with serving(Service(Projects(backend), settings.token, started, a2a_plans=plans), listener) as url:
                 await prepare(backend, team)
                 await running.enter_async_context(backend.orchestrator.running())

@@ -21,16 +21,16 @@ def own_context() -> Iterator["Context"]:
     from waybill.agents.context import Context
     from waybill.agents.errors import DelegationFailed, HandingOff, NoEffect, Transient
     from waybill.agents.runner.relay import SOCKET_VARIABLE, connect
-    from waybill.artifacts.folder import ArtifactFolder
+    from waybill.artifacts.remote import artifacts_at
     from waybill.contracts.errors import StepError
 
     if not (path := os.environ.get(SOCKET_VARIABLE)):
         _fail(f"this works only inside a command agent's step: {SOCKET_VARIABLE} is not set", 2)
     try:
         link = connect(Path(path))
-        identity, terms, artifacts = link.ask("identity")
+        identity, terms, (home, place) = link.ask("identity")
         try:
-            yield Context(link, ArtifactFolder(Path(artifacts)), identity, terms)
+            yield Context(link, artifacts_at(home, place, link), identity, terms)
         except HandingOff:
             link.receive()  # the script must not go on, so wait to be killed with it
         except Transient as error:

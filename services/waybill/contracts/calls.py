@@ -103,8 +103,14 @@ class Reserve(Message):
     more: Usage = {}
 
 
+class Locate(Message):
+    """Answered `located`, with the `api_urls` of an orchestrator that is alive."""
+
+    op: Literal["locate"] = "locate"
+
+
 Call = Annotated[
-    BeginEffect | EndEffect | SaveCheckpoint | LoadCheckpoint | SaveSession | LoadSession | Delegate | Reserve,
+    BeginEffect | EndEffect | SaveCheckpoint | LoadCheckpoint | SaveSession | LoadSession | Delegate | Reserve | Locate,
     Field(discriminator="op"),
 ]
 
@@ -118,10 +124,11 @@ class TaskResult(Message):
 class CallAnswer(Message):
     """`busy`: another attempt is making this effect now, so ask again. `refused` has the `error`."""
 
-    outcome: Literal["go", "recorded", "absent", "look_up", "busy", "refused"]
+    outcome: Literal["go", "recorded", "absent", "look_up", "busy", "located", "refused"]
     value: Value | None = None
     change: Change | None = None
     results: list[TaskResult] = []
     stamp: int | None = None
     allowance: Usage | None = None
+    api_urls: list[str] | None = None
     error: str | None = None

@@ -41,7 +41,7 @@ class Header(Message):
     input_ref: Value | None = None
     input_hash: str | None = None
     evidence_refs: list[str] | None = None
-    authorization_ref: str | None = None
+    authorization_ref: str | None = Field(default=None, description="A request's token for its attempt's artifacts")
     reply_to: WorkerId | None = None
     traceparent: str | None = None
 
@@ -52,13 +52,6 @@ class Review(Message):
     round: int = Field(description="2 for the first return")
     findings: list[Annotated[Finding, SerializeAsAny()]]  # keeps a null `evidence`
     previous: Value = Field(description="The output that failed its check")
-
-
-class ArtifactPlace(Message):
-    """The orchestrator's artifact folder. A worker that finds the same `.mark` at this path uses it, not its own."""
-
-    path: Id
-    mark: str
 
 
 class Checkout(Message):
@@ -84,7 +77,7 @@ class RequestBody(Message):
     function: str | None = Field(default=None, description="A compensation to call in place of the agent's function")
     suspect: bool = Field(default=False, description="An earlier attempt was lost with its worker")
     apart: bool = Field(default=False, description="It must not share a worker with another suspect")
-    artifacts: ArtifactPlace | None = None
+    api_urls: list[str] | None = Field(default=None, description="Where to move artifacts; to be tried in order")
     repo: Checkout | None = None
     review: Review | None = None
     allowance: Usage | None = Field(default=None, description="What is reserved for it, in each unit that has a limit")

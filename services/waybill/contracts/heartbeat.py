@@ -23,6 +23,3 @@ class Heartbeat(Message):
     count: Count = Field(description="Rises with each beat, so that no two clocks are ever compared")
     agents: dict[QueueName, list[str]] = Field(default={}, description="The revisions of each agent that it serves")
     attempts: dict[Count, Held] = Field(default={}, description="By dispatch number")
-    artifacts: str | None = Field(
-        default=None, description="The text of `.mark` in the artifact folder that it last used"
-    )

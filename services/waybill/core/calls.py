@@ -9,6 +9,7 @@ from waybill.contracts.calls import (
     EndEffect,
     LoadCheckpoint,
     LoadSession,
+    Locate,
     Reserve,
     SaveCheckpoint,
     SaveSession,
@@ -38,11 +39,15 @@ from waybill.core.step_rules import form_faults
 from waybill.core.turn import Turn
 
 
-def on_call(turn: Turn, step: Step, request: CallRequest, repeat: bool) -> None:
+def on_call(turn: Turn, step: Step, request: CallRequest, repeat: bool, objection: str | None) -> None:
     call, number, used = request.body.call, request.body.number, request.body.usage
     answer: CallAnswer | None = None  # None where the call ends the attempt
     if policy.is_halted(turn.state, step):
         stopping.cancel(turn, step)
+    elif objection:
+        answer = CallAnswer(outcome="refused", error=objection)
+    elif isinstance(call, Locate):
+        answer = CallAnswer(outcome="located")  # the orchestrator that sends it adds its address
     elif isinstance(call, BeginEffect):
         answer = effects.begin(turn, step, call, number, used, repeat)
     elif isinstance(call, EndEffect):

@@ -13,6 +13,7 @@ class Received:
     report: Report
     speaker: Speaker
     repeat: bool = False  # the inbox has it already
+    objection: str | None = None  # why a call is to be refused
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,7 +65,6 @@ def send_request(turn: Turn, step: Step) -> None:
             function=step.function,
             suspect=step.losses > 0,
             apart=policy.runs_apart(state, step),
-            artifacts=turn.artifacts,
             repo=heads.checkout(state, step),
             review=Review.model_validate(step.review) if step.review else None,
             allowance=step.allowance or None,

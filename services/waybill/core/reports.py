@@ -36,10 +36,10 @@ def on_report(turn: Turn, event: Received) -> None:
     elif step.lane != "owned" or (step.owner, step.epoch) != (report.reply_to, report.owner_epoch):
         raise Refused(f"{report.task_id} was never granted to {report.reply_to} under epoch {report.owner_epoch}")
     else:
-        _from_owner(turn, step, report, event.repeat)
+        _from_owner(turn, step, report, event)
 
 
-def _from_owner(turn: Turn, step: Step, report: FromOwner, repeat: bool) -> None:
+def _from_owner(turn: Turn, step: Step, report: FromOwner, event: Received) -> None:
     if step.state == State.REQUESTED:
         if report.body.accepted_at is None:
             raise Refused(f"{report.task_id} is REQUESTED, and its {report.kind} carries no accept")
@@ -49,7 +49,7 @@ def _from_owner(turn: Turn, step: Step, report: FromOwner, repeat: bool) -> None
     if isinstance(report, Started):
         return
     if isinstance(report, CallRequest):
-        calls.on_call(turn, step, report, repeat)
+        calls.on_call(turn, step, report, event.repeat, event.objection)
         return
     if isinstance(report, Failed) and report.body.retry_after_seconds is not None:
         pause = min(report.body.retry_after_seconds, MAX_PAUSE_SECONDS)

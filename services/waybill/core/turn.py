@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from waybill.contracts.envelope import ORCHESTRATOR, ArtifactPlace, Order
+from waybill.contracts.envelope import ORCHESTRATOR, Order
 from waybill.contracts.errors import StepError
 from waybill.contracts.receipt import Receipt, State
 from waybill.contracts.team import USER, Team
@@ -61,7 +61,6 @@ class Turn:
         self.now = now
         self.name = name  # unique; message ids start with it
         self.lease_seconds = lease_seconds
-        self.artifacts: ArtifactPlace | None = None  # told to workers that are other processes
         self.asker: str | None = None  # who gave the command that is being applied; it stands in for `user`
         self.answerers: dict[str, str] = {}  # by task id, for what follows from an answer later in the turn
         self.changes = Changes()

@@ -8,6 +8,7 @@ from waybill.ledger.audit import Audit
 from waybill.ledger.database import Database
 from waybill.ledger.dead_letters import DeadLetters
 from waybill.ledger.feed import Feed
+from waybill.ledger.grants import Grants
 from waybill.ledger.history import History
 from waybill.ledger.holders import Holders
 from waybill.ledger.jobs import Jobs
@@ -27,6 +28,7 @@ class Ledger:
         self.database = database
         self.project = project
         self.history = History(database, project)
+        self.grants = Grants(database, project)
         self.holders = Holders(database, project)
         self.teams = Teams(database, project)
         self.schedules = Schedules(database, project)

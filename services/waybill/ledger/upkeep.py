@@ -109,5 +109,6 @@ class Upkeep:
             await session.fetch(query, project, run_id, f"/{turn_name}")
             await delete_state(session, project, run_id)
             await session.fetch("DELETE FROM receipts WHERE project = $1 AND run_id = $2", project, run_id)
+            await session.fetch("DELETE FROM grants WHERE project = $1 AND run_id = $2", project, run_id)
             await locked.mark(turn_name, locked.head.counter)
         return True

@@ -26,8 +26,7 @@ class Backend:
         self.is_fleet = orchestrator.driver == ""
         self.desk = orchestrator.desk(settings.project)
         self.ledger = self.desk.ledger
-        self.artifacts = orchestrator.artifacts
-        self._artifacts_mark = self.artifacts.mark() if self.is_fleet else None
+        self.artifacts = self.desk.artifacts
         self.drivers = Drivers(settings.home, settings.project)
         self.heads = Heads(self.ledger.history)
         self.position = SharedRead(lambda _: self.ledger.feed.position())
@@ -59,17 +58,10 @@ class Backend:
         others = [] if self.is_fleet else self.drivers.workers(but=self.orchestrator.driver)
         return self.desk.watch.live_workers() + others
 
-    def has_other_artifacts(self, beat: Heartbeat) -> bool:
-        return bool(beat.artifacts and self._artifacts_mark) and beat.artifacts != self._artifacts_mark
-
     def is_undriven(self, run: Run) -> bool:
         if self.is_fleet or run.outcome or run.driver == self.orchestrator.driver:
             return False
         return not self.drivers.is_alive(run.driver)
 
     def size_of(self, sha256: str) -> int | None:
-        """None if there is no such artifact."""
-        try:
-            return (self.artifacts.root / sha256).stat().st_size
-        except FileNotFoundError:
-            return None
+        return self.artifacts.touch(sha256)

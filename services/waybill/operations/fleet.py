@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from waybill.artifacts.bucket import ArtifactBucket
 from waybill.broker.rabbitmq import RabbitBroker
 from waybill.contracts.errors import Refused
 from waybill.contracts.team import Team
@@ -14,11 +15,9 @@ from waybill.ledger.postgres import PostgresDatabase
 from waybill.logs import log
 from waybill.operations.backend import Backend
 from waybill.operations.home import artifacts_of, make_home
-from waybill.operations.overview import other_artifacts
 from waybill.operations.patience import patiently
 from waybill.orchestrator.service import Orchestrator
 from waybill.settings import Settings
-from waybill.tasks import Tasks
 
 _BAD_URL = (
     "WAYBILL_DATABASE_URL must look like postgresql://LOGIN:PASSWORD@HOST:5432/DATABASE, "
@@ -34,7 +33,9 @@ async def fleet_backend(settings: Settings) -> AsyncIterator[Backend]:
         raise Refused(_BAD_URL)
     database = PostgresDatabase(settings.database_url)
     broker, leases = RabbitBroker(settings.broker_url), RedisLeases(settings.redis_url)
-    make_home(settings.home)
+    home, bucket_url = settings.home, settings.artifacts_url
+    artifacts = ArtifactBucket(bucket_url, home) if bucket_url else artifacts_of(home)
+    make_home(home)
     async with AsyncExitStack() as stack:
         for server in (database, broker, leases):
             stack.push_async_callback(server.close)
@@ -42,34 +43,23 @@ async def fleet_backend(settings: Settings) -> AsyncIterator[Backend]:
             database,
             broker,
             leases,
-            artifacts_of(settings.home),
+            artifacts,
             lease_seconds=settings.lease_seconds,
             project=settings.project,
         )
-        backend, chores = Backend(orchestrator, settings), Tasks()
-        stack.push_async_callback(chores.cancel)
-        chores.spawn(_name_workers_apart(backend))
-        yield backend
-
-
-async def _name_workers_apart(backend: Backend) -> None:
-    named: set[str] = set()
-    while True:
-        await asyncio.sleep(1)
-        apart = {beat.worker for beat in backend.workers() if backend.has_other_artifacts(beat)}
-        for worker in sorted(apart - named):
-            log().error(f"a worker has {other_artifacts(backend)}", worker=worker)
-        named = apart
+        yield Backend(orchestrator, settings)
 
 
 async def prepare(backend: Backend, team: Team | None) -> None:
-    """Waits for the database, brings its schema up to date, and applies the team if it is new since the last start."""
+    """Waits for the servers, brings the schema up to date, and applies the team if it is new since the last start."""
 
     async def once() -> None:
         try:
             await migrate(backend.ledger.database)
         except ValueError:  # from the driver's reading of the URL, and it may quote the password
             raise Refused(_BAD_URL) from None
+        if isinstance(backend.artifacts, ArtifactBucket):
+            await asyncio.to_thread(backend.artifacts.check)
         if team is not None:
             await backend.ledger.teams.apply(team, time.time(), at_start=True)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
-from waybill.artifacts.folder import ArtifactFolder
+from waybill.artifacts.base import Artifacts
 from waybill.batches.answers import Answer, item_key, match_answers, question_key, wording_of
 from waybill.batches.taxonomy import Taxonomy
 from waybill.contracts.calls import Message
@@ -96,7 +96,7 @@ async def _gather_run(backend: Backend, run_id: str) -> JobRun | None:
     try:
         run, steps = await backend.ledger.history.snapshot(run_id)
         root = steps[0]
-        ticket = Ticket.model_validate(backend.artifacts.load(root.inputs["ticket"]))
+        ticket = Ticket.model_validate(await asyncio.to_thread(backend.artifacts.load, root.inputs["ticket"]))
     except (NotFound, LookupError, ValidationError):
         return None  # it was never submitted, or the id is some other run's
     rows: list[Row] = []
@@ -115,7 +115,7 @@ async def _gather_run(backend: Backend, run_id: str) -> JobRun | None:
     return summary
 
 
-def _rows_of(run: Run, step: Step, ticket: Ticket, artifacts: ArtifactFolder) -> list[Row]:
+def _rows_of(run: Run, step: Step, ticket: Ticket, artifacts: Artifacts) -> list[Row]:
     """They are keyed by what the step was really given, and by the revision that really answered."""
     try:
         given: dict[str, Any] = artifacts.load(step.item or {"data": None})

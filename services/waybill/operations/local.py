@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from waybill.artifacts.folder import MissingArtifact
+from waybill.artifacts.base import MissingArtifact
 from waybill.broker.memory import MemoryBroker
-from waybill.contracts.errors import NotFound, WaybillError
+from waybill.contracts.errors import NotFound, Unavailable, WaybillError
 from waybill.contracts.receipt import RunState
 from waybill.core.graph import Graph
 from waybill.leases.memory import MemoryLeases
@@ -72,6 +72,8 @@ async def open_artifact(backend: Backend, sha256: str) -> BinaryIO:
         return await asyncio.to_thread(backend.artifacts.open, sha256)
     except MissingArtifact as error:
         raise NotFound(str(error)) from None
+    except OSError as error:
+        raise Unavailable(f"artifact {sha256} cannot be read: {error.strerror}") from None
 
 
 @asynccontextmanager

@@ -76,13 +76,4 @@ def service_warning(backend: Backend, agent: str, team: Team) -> str | None:
             f"agent {agent!r} is served with another revision than the team's ({revision}) by {', '.join(others)}; "
             "give workers the team file that was applied, or run `waybill team apply`"
         )
-    if apart := sorted(beat.worker for beat in serving if backend.has_other_artifacts(beat)):
-        return f"agent {agent!r} is served by {', '.join(apart)} with {other_artifacts(backend)}"
     return None
-
-
-def other_artifacts(backend: Backend) -> str:
-    return (
-        f"another artifact folder than the orchestrator's ({backend.artifacts.root}), so files and values above 64 KB "
-        "cannot pass between them; start workers with the same WAYBILL_HOME, or mount that folder in theirs"
-    )

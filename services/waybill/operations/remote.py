@@ -12,12 +12,13 @@ from typing import BinaryIO
 import httpx
 from pydantic import ValidationError
 
+from waybill.artifacts.base import ARTIFACTS_PATH
 from waybill.contracts.errors import NotFound, Refused, StepError, Unavailable
 from waybill.contracts.limits import MAX_REQUEST_BYTES
 from waybill.core.encoding import encode
 from waybill.operations.client import Client
 from waybill.operations.statuses import PROJECT_HEADER, error_of
-from waybill.operations.table import ARTIFACTS_PATH, In, Operation, Out
+from waybill.operations.table import In, Operation, Out
 
 CHUNK_BYTES = 1024**2
 SLOW_ANSWER_SECONDS = 600.0  # replaying or pruning a large ledger

@@ -103,5 +103,3 @@ WORK_LIST = _add("work/list", "read", work.list_work)
 WORK_ATTEMPT = _add("work/attempt", "read", work.show_attempt)
 TEAM_SHOW = _add("team/show", "read", teams.show_team)
 TEAM_APPLY = _add("team/apply", "admin", teams.apply_team)
-
-ARTIFACTS_PATH = "/v1/artifacts"  # bytes are streamed, so they are no operation's input or output

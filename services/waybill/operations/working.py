@@ -11,7 +11,7 @@ from waybill.contracts.errors import Refused
 from waybill.files import load_team
 from waybill.leases.redis import RedisLeases
 from waybill.logs import log
-from waybill.operations.home import artifacts_of, make_home
+from waybill.operations.home import make_home
 from waybill.settings import Settings
 from waybill.tasks import Tasks
 from waybill.worker.service import Worker
@@ -34,7 +34,7 @@ async def fleet_worker(settings: Settings, team_path: Path, only: Collection[str
         lease_seconds=settings.lease_seconds,
         project=settings.project,
         only=only,
-        artifacts_mark=artifacts_of(settings.home).mark(),
+        api_url=settings.url or None,
     )
 
     async def announce() -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from waybill.artifacts.folder import ArtifactFolder
+from waybill.artifacts.base import ArtifactStore
 from waybill.broker.base import Broker
 from waybill.contracts.errors import Refused, StepError, Unavailable, WaybillError
 from waybill.contracts.receipt import RunState
@@ -35,14 +35,14 @@ class _Waiting(NamedTuple):
 
 
 class Desk:
-    def __init__(self, writer: Writer, watch: Watch, broker: Broker, artifacts: ArtifactFolder, tasks: Tasks) -> None:
+    def __init__(self, writer: Writer, watch: Watch, broker: Broker, artifacts: ArtifactStore, tasks: Tasks) -> None:
         self.ledger = writer.ledger
         self.watch = watch
         self.relay = Relay(writer, broker, tasks)
         self._writer = writer
         self._sweep = Sweep(writer, watch, broker.depth)
         self.serve_schedules = self._sweep.serve_schedules
-        self._artifacts = artifacts
+        self.artifacts = artifacts
         self._tasks = tasks
         self._queue: deque[_Waiting] = deque()
         self._committer: asyncio.Task[None] | None = None
@@ -131,7 +131,10 @@ class Desk:
         try:
             async with self._room_to_compute:
                 try:
-                    result = await asyncio.to_thread(computation.work, self._artifacts)
+                    result = await asyncio.to_thread(computation.work, self.artifacts)
+                except Unavailable as error:  # the step's timer starts it again
+                    log().warning("waiting for a server", cause=str(error))
+                    return
                 except (WaybillError, OSError, MemoryError) as error:
                     result = StepError(str(error) or type(error).__name__)
             with suppress(Unavailable):

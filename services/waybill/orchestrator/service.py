@@ -7,10 +7,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from uuid import uuid4
 
-from waybill.artifacts.folder import ArtifactFolder
+from waybill.artifacts.base import ArtifactStore
 from waybill.broker.base import Broker, Delivery
 from waybill.contracts import topology
-from waybill.contracts.envelope import ArtifactPlace
 from waybill.contracts.errors import WaybillError
 from waybill.contracts.heartbeat import Heartbeat
 from waybill.contracts.limits import INBOX_KEEP_SECONDS
@@ -24,6 +23,7 @@ from waybill.logs import log
 from waybill.orchestrator.desk import Desk
 from waybill.orchestrator.hearing import Hearing
 from waybill.orchestrator.intake import sort_dead, sort_reports
+from waybill.orchestrator.permits import Permits
 from waybill.orchestrator.writer import Item, Writer
 from waybill.tasks import Tasks, until_available
 
@@ -37,7 +37,7 @@ class Orchestrator:
         database: Database,
         broker: Broker,
         leases: Leases,
-        artifacts: ArtifactFolder,
+        artifacts: ArtifactStore,
         *,
         lease_seconds: float,
         project: str = "default",
@@ -52,6 +52,7 @@ class Orchestrator:
         self.database = database
         self.broker = broker
         self.artifacts = artifacts
+        self.api_urls: list[str] = []  # where workers reach it; extended once it listens
         self.project = project  # also takes the dead letters that name no project
         self.driver = driver
         self._team = team
@@ -67,9 +68,10 @@ class Orchestrator:
         if project not in self._desks:
             ledger, lease = Ledger(self.database, project), self._lease_seconds
             writer = Writer(ledger, name=uuid4().hex[:16], lease_seconds=lease, driver=self.driver, team=self._team)
-            if self.driver == "" and (mark := self.artifacts.mark()):
-                writer.artifacts = ArtifactPlace(path=str(self.artifacts.root), mark=mark)
-            self._desks[project] = Desk(writer, Watch(lease), self.broker, self.artifacts, self._tasks)
+            if self.driver == "":
+                writer.permits = Permits(self.api_urls)
+            artifacts = self.artifacts.of_project(project)
+            self._desks[project] = Desk(writer, Watch(lease), self.broker, artifacts, self._tasks)
         return self._desks[project]
 
     async def command(self, command: Command, project: str | None = None) -> None:

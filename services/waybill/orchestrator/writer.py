@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic_core import to_json
 
 from waybill.broker.addresses import is_transient
-from waybill.contracts.envelope import ArtifactPlace, Order, Report, Request, Settled
+from waybill.contracts.envelope import Order, Report, Request, Settled
 from waybill.contracts.errors import Refused
 from waybill.contracts.team import Team
 from waybill.contracts.topology import REPORTS, Speaker
@@ -22,10 +22,12 @@ from waybill.core.turn import Changes, Computation, Turn
 from waybill.ledger import Ledger
 from waybill.ledger.database import Row, Table
 from waybill.ledger.dead_letters import DEAD_LETTERS, DeadLetter
+from waybill.ledger.grants import GRANTS
 from waybill.ledger.rows import INBOX, OUTBOX
 from waybill.ledger.teams import read_team
 from waybill.ledger.transaction import Parcel, Transaction
 from waybill.orchestrator import ticks
+from waybill.orchestrator.permits import Permits
 from waybill.orchestrator.webhook import WEBHOOK
 
 MAX_CACHE_BYTES = 24 * 1024**2
@@ -66,7 +68,7 @@ class Writer:
         self.driver = driver
         self.last_turn: str | None = None
         self.missed_turns = False  # others have committed since a sweep last looked at the backlogs
-        self.artifacts: ArtifactPlace | None = None
+        self.permits: Permits | None = None  # on a fleet, where workers share no disk with it
         self._name = name
         self._lease_seconds = lease_seconds
         self.team = team
@@ -80,7 +82,6 @@ class Writer:
         async with self.ledger.transaction() as locked:
             await self._refresh(locked, last_turn)
             turn = Turn(self._state, self.team, now, f"{self._name}.{next(self._turns)}", self._lease_seconds)
-            turn.artifacts = self.artifacts
             events, arrivals, letters, clashes = await self._admit(locked, items, now)
 
             refused: dict[int, Refused] = {}
@@ -93,13 +94,17 @@ class Writer:
                     arrivals.pop(place, None)  # so that it can be retried
                     letters.append(dead_letter(item, str(refusal), now))
 
+            if self.permits:
+                await self.permits.sign(locked, turn)
             parcels = _pack(turn.name, turn.mail)
+            grants = await self.permits.grants(locked, turn, parcels) if self.permits else []
             parcels += [Parcel(f"{turn.name}.n{at}", WEBHOOK, to_json(each)) for at, each in enumerate(turn.notices)]
             in_outbox = bool(turn.changes.receipts)
             kept = [each for each in parcels if in_outbox and not is_transient(each.address)]
             others: dict[Table, list[Row]] = {
                 INBOX: list(arrivals.values()),
                 OUTBOX: [(each.id, self.driver or "", now, each.address, each.message) for each in kept],
+                GRANTS: grants,
                 DEAD_LETTERS: [letter.as_row() for letter in letters],
             }
             await locked.write(turn.name, self._state.counter, turn.changes, others)
@@ -145,7 +150,10 @@ class Writer:
                     continue
                 if not repeat:
                     arrivals[place] = (message_id, digest, now)
-                events[place] = Received(item.report, item.speaker, repeat)
+                if self.permits:
+                    events[place] = await self.permits.vet(locked, item.report, item.payload, item.speaker, repeat)
+                else:
+                    events[place] = Received(item.report, item.speaker, repeat)
         return events, arrivals, letters, clashes
 
 

@@ -32,6 +32,8 @@ class Attempt:
     repeat_at: float | None = None
     announce_at: float | None = None
     deadline: float | None = None
+    stopped_at: float = 0.0
+    stopped_until: float | None = None  # its clock, while it moves an artifact
     planned_at: float | None = None  # its earliest entry in the protocol's agenda
     usage: dict[str, float] = field(default_factory=dict)
     allowance: dict[str, float] = field(default_factory=dict)
@@ -50,9 +52,10 @@ class Attempt:
     @property
     def is_counting(self) -> bool:
         """Its timeout does not count the wait for an answer: an outage must not stop paid work."""
-        return self.phase == "running" and not self.unanswered
+        return self.phase == "running" and not self.unanswered and self.stopped_until is None
 
     @property
     def due_at(self) -> float | None:
-        times = (self.repeat_at, self.announce_at, self.deadline if self.is_counting else None)
+        clock_at = self.deadline if self.is_counting else None if self.unanswered else self.stopped_until
+        times = (self.repeat_at, self.announce_at, clock_at)
         return min((at for at in times if at is not None), default=None)

@@ -39,6 +39,9 @@ class AttemptJob:
         usage = {"calls": calls, "tokens": tokens, "cost_usd": cost_usd}
         self._protocol.spend(self._attempt, {unit: amount for unit, amount in usage.items() if amount > 0})
 
+    def stop_clock(self, seconds: float) -> None:
+        self._protocol.stop_clock(self._attempt, seconds)
+
     def set_progress(self, text: str) -> None:
         self._attempt.progress = shorten(text, MAX_PROGRESS_CHARS)
 

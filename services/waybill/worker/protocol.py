@@ -144,8 +144,18 @@ class WorkerProtocol:
         elif over and attempt.phase == "running" and attempt.extension not in attempt.unanswered:
             attempt.extension = self.call(attempt, Reserve())
 
+    def stop_clock(self, attempt: Attempt, seconds: float) -> None:
+        """Its timeout does not count the next `seconds`, or until this is called again."""
+        now = self._now()
+        if attempt.stopped_until is not None and attempt.deadline is not None:
+            attempt.deadline += now - attempt.stopped_at
+        attempt.stopped_at, attempt.stopped_until = now, now + seconds if seconds > 0 else None
+        self._plan(attempt)
+
     def _on_result(self, attempt: Attempt, result: CallResult, asked: Unanswered) -> None:
-        if attempt.repeats and attempt.deadline is not None:  # there was an outage
+        if attempt.stopped_until is not None:
+            self.stop_clock(attempt, attempt.stopped_until - attempt.stopped_at)
+        elif attempt.repeats and attempt.deadline is not None:  # there was an outage
             attempt.deadline += self._now() - asked.asked_at
         if not attempt.unanswered:
             attempt.repeat_at, attempt.repeats = None, 0
@@ -202,13 +212,15 @@ class WorkerProtocol:
                 attempt.repeat_at = now + self._patience(attempt)
                 for asked in attempt.unanswered.values():
                     self._host.send(asked.payload)
+            if attempt.stopped_until is not None and attempt.stopped_until <= now and not attempt.unanswered:
+                self.stop_clock(attempt, 0)
             if attempt.is_counting:
                 self._time_out_if_due(attempt)
             self._plan(attempt)
         if len(self._agenda) > 1_000 + 4 * len(self.attempts):  # deadlines of attempts long settled
             self._agenda = sorted(entry for entry in self._agenda if entry[1] in self.attempts)
 
-    def heartbeat(self, artifacts: str | None = None) -> Heartbeat:
+    def heartbeat(self) -> Heartbeat:
         held = {
             dispatch: Held(
                 task_id=it.request.task_id,
@@ -222,9 +234,7 @@ class WorkerProtocol:
         }
         agents = {agent: list(revisions) for agent, revisions in self.roster.served()}
         count = next(self._numbers)
-        return Heartbeat(
-            project=self.project, worker=self.id, count=count, agents=agents, attempts=held, artifacts=artifacts
-        )
+        return Heartbeat(project=self.project, worker=self.id, count=count, agents=agents, attempts=held)
 
     def drain(self) -> None:
         """Take nothing new."""

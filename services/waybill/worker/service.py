@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 
 from waybill.agents.base import Agent, Outcome, Unsuccessful
-from waybill.artifacts.folder import is_at
 from waybill.broker.base import Broker, Delivery
 from waybill.contracts import topology
 from waybill.contracts.calls import CallAnswer
@@ -69,7 +68,7 @@ class Worker:
         project: str = "default",
         only: Collection[str] | None = None,
         needed: Collection[str] | None = None,
-        artifacts_mark: str | None = None,
+        api_url: str | None = None,
         external: Mapping[str, Agent] | None = None,
     ) -> None:
         """It serves `only` these agents, or else all of the team that `serve` is given.
@@ -78,8 +77,7 @@ class Worker:
         """
         self._broker = broker
         self._leases = leases
-        self._own_mark = artifacts_mark
-        self._used_mark: str | None = None
+        self._api_urls = [api_url] if api_url else None  # in place of those that orchestrators advertise
         self._protocol = WorkerProtocol(project, new_worker_id(only), lease_seconds, self)
         self.id = self._protocol.id
         self._staff = Staff(self._protocol.roster, team_folder, home, only, needed, external or {})
@@ -178,7 +176,7 @@ class Worker:
     async def _beat(self, publish: Callable[[Heartbeat], Awaitable[None]]) -> None:
         while True:
             with suppress(Unavailable):
-                await publish(self._protocol.heartbeat(self._used_mark))
+                await publish(self._protocol.heartbeat())
             # In short sleeps, since a request may bring a shorter lease.
             began = self.clock()
             while (left := began + self._protocol.lease_seconds / BEATS_PER_LEASE - self.clock()) > 0:
@@ -191,8 +189,8 @@ class Worker:
         self._courier.send(payload)
 
     def start(self, attempt: Attempt) -> None:
-        if place := attempt.request.body.artifacts:
-            self._used_mark = place.mark if is_at(place.path, place.mark) else self._own_mark
+        if self._api_urls:
+            attempt.request.body.api_urls = self._api_urls
         agent = self._staff.agent(attempt.agent, attempt.request.body.revision)
         task = self._running[attempt] = self._tasks.spawn(agent.run(AttemptJob(attempt, self._protocol, self._answers)))
         task.add_done_callback(partial(self._ended, attempt))
@@ -210,6 +208,8 @@ class Worker:
         self._running[attempt].cancel()
 
     def answer(self, message_id: str, answer: CallAnswer) -> None:
+        if self._api_urls and answer.outcome == "located":
+            answer.api_urls = self._api_urls
         if (waiting := self._answers.get(message_id)) and not waiting.done():
             waiting.set_result(answer)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -12,13 +13,13 @@ from waybill.agents.errors import Transient
 from waybill.agents.runner.files import collect_files, place_files
 from waybill.agents.runner.hiding import hidden, hidden_file
 from waybill.agents.wire import Channel
+from waybill.artifacts.remote import artifacts_at
 from waybill.contracts.errors import StepError
 
 if TYPE_CHECKING:
     from waybill.agents.runner.scratch import Scratch
     from waybill.agents.terms import Terms
     from waybill.agents.wire import Link
-    from waybill.artifacts.folder import ArtifactFolder
     from waybill.contracts.values import Files, Value
 
 
@@ -28,7 +29,7 @@ class Attempt:
     def __init__(
         self,
         worker: Link,
-        store: ArtifactFolder,
+        where: tuple[str, Iterable[Any]],
         scratch: Scratch,
         identity: tuple[str, str, int, int],
         terms: Terms,
@@ -37,7 +38,8 @@ class Attempt:
         purpose: str,
         function: str | None,
     ) -> None:
-        self.store = store
+        self.store = artifacts_at(*where, worker)
+        self._where = where
         self.scratch = scratch
         self.identity = identity
         self.terms = terms
@@ -121,7 +123,7 @@ class Attempt:
             case ("folder",):
                 return str(self.folder())
             case ("identity",):
-                return self.identity, self.terms, str(self.store.root)
+                return self.identity, self.terms, self._where
             case "hold", name:
                 with self._lock:
                     free = name not in self._held

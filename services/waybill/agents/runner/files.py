@@ -13,13 +13,13 @@ from waybill.contracts.limits import MAX_FILES_PER_STEP
 from waybill.core.encoding import clean
 
 if TYPE_CHECKING:
-    from waybill.artifacts.folder import ArtifactFolder
+    from waybill.artifacts.base import Artifacts
     from waybill.contracts.values import Files
 
 _MAX_NAME_CHARS = 1024
 
 
-def place_files(files: Files, folder: Path, store: ArtifactFolder) -> None:
+def place_files(files: Files, folder: Path, store: Artifacts) -> None:
     for name, reference in files.items():
         try:
             store.copy_to(reference["sha256"], folder / name)
@@ -27,7 +27,7 @@ def place_files(files: Files, folder: Path, store: ArtifactFolder) -> None:
             raise StepError(f"the file {name!r} cannot be placed in the step's folder: {error}") from None
 
 
-def collect_files(out: Path, store: ArtifactFolder) -> Files:
+def collect_files(out: Path, store: Artifacts) -> Files:
     if out.resolve() != out:
         raise StepError("out/ was replaced by a symbolic link; copy the files into it")
     paths: dict[str, Path] = {}

@@ -10,7 +10,6 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any, Protocol
 
 from waybill.agents.runner.attempt import Attempt
@@ -18,7 +17,6 @@ from waybill.agents.runner.outcomes import after_error, after_return
 from waybill.agents.runner.processes import has_children
 from waybill.agents.runner.scratch import Scratch
 from waybill.agents.wire import Channel, Message
-from waybill.artifacts.folder import ArtifactFolder
 
 
 class Work(Protocol):
@@ -34,13 +32,12 @@ class Work(Protocol):
 def run_attempts(connection: socket.socket, work: Work, settings: dict[str, Any]) -> None:
     connection.setblocking(True)  # whatever default timeout the import set
     channel = Channel(connection)
-    store = ArtifactFolder(Path(settings["home"], "artifacts"))
     scratch = Scratch(settings["home"], settings["label"])
     streams = (sys.stdout, sys.stderr)
     with suppress(ConnectionError):
         while True:
-            _, shared, *order = channel.receive()
-            attempt = Attempt(channel, ArtifactFolder(Path(shared)) if shared else store, scratch, *order)
+            _, place, *order = channel.receive()
+            attempt = Attempt(channel, (settings["home"], place), scratch, *order)
             if repo := attempt.terms["repo"]:
                 with _environment(repo["variables"]):
                     outcome = _outcome(work, attempt, repo["folder"])

@@ -6,12 +6,12 @@ from urllib.parse import urljoin
 from a2a import types as a2a
 
 from waybill.agents.a2a.parts import file_part, part_of
+from waybill.artifacts.base import ARTIFACTS_PATH
 from waybill.contracts.limits import MAX_A2A_FILE_BYTES
 from waybill.contracts.receipt import RunState
 from waybill.contracts.values import digest
 from waybill.operations.backend import Backend
 from waybill.operations.results import OpenQuestion, RunResult
-from waybill.operations.table import ARTIFACTS_PATH
 
 _STATES = {
     RunState.RUNNING: a2a.TaskState.TASK_STATE_WORKING,

@@ -10,7 +10,7 @@ from pydantic import Field
 from waybill.agents.consulting import Consultations
 from waybill.agents.context import Context
 from waybill.agents.runner.relay import connect
-from waybill.artifacts.folder import ArtifactFolder
+from waybill.artifacts.remote import artifacts_at
 from waybill.contracts.errors import Refused, nearest
 from waybill.contracts.fields import Document
 from waybill.contracts.limits import MAX_TASKS_PER_DELEGATION
@@ -55,8 +55,8 @@ class AttemptLink:
         self._turn = asyncio.Lock()
 
     async def open(self) -> None:
-        identity, self.terms, artifacts = await self._in_thread(self._channel.ask, "identity")
-        self.store = ArtifactFolder(Path(artifacts))
+        identity, self.terms, (home, place) = await self._in_thread(self._channel.ask, "identity")
+        self.store = artifacts_at(home, place, self._channel)
         self.ctx = Context(self._channel, self.store, identity, self.terms)
         self.folder = await self._in_thread(lambda: self.ctx.folder)
         self._consultations = Consultations(self._channel, self.store)

@@ -7,6 +7,7 @@ CREATE TABLE projects (
     last_turn text NOT NULL DEFAULT '',  -- a cache is valid only while this names its own last commit
     counter bigint NOT NULL DEFAULT 0,   -- the source of ranks, dispatch numbers, epochs and stamps
     position bigint NOT NULL DEFAULT 0,  -- how many receipts it has ever had
+    secret text NOT NULL DEFAULT gen_random_uuid()::text,  -- signs attempts' tokens
     start_team text NOT NULL DEFAULT '', -- the hash of the team file that an orchestrator last started with
     team_version bigint NOT NULL DEFAULT 0
 );
@@ -132,6 +133,22 @@ CREATE TABLE schedules (
     body text NOT NULL,
     PRIMARY KEY (project, name)
 );
+
+-- The artifacts that an attempt was told of or wrote. It may read these, and name them in its reports.
+CREATE TABLE grants (
+    project text COLLATE "C",
+    run_id text COLLATE "C",
+    sha256 text COLLATE "C",
+    dispatch bigint,
+    PRIMARY KEY (project, run_id, sha256, dispatch)
+);
+
+-- One row. A ledger that finds itself at another place is a copy, and needs `waybill restore`.
+CREATE TABLE origin (
+    id text NOT NULL DEFAULT gen_random_uuid()::text,
+    place text NOT NULL
+);
+INSERT INTO origin (place) VALUES ('');
 
 CREATE TABLE inbox (
     project text COLLATE "C",

@@ -5,6 +5,7 @@ CREATE TABLE projects (
     last_turn text NOT NULL DEFAULT '',
     counter integer NOT NULL DEFAULT 0,
     position integer NOT NULL DEFAULT 0,
+    secret text NOT NULL DEFAULT (hex(randomblob(16))),
     start_team text NOT NULL DEFAULT '',
     team_version integer NOT NULL DEFAULT 0
 );
@@ -125,6 +126,22 @@ CREATE TABLE schedules (
     body text NOT NULL,
     PRIMARY KEY (project, name)
 );
+
+-- The artifacts that an attempt was told of or wrote. It may read these, and name them in its reports.
+CREATE TABLE grants (
+    project text,
+    run_id text,
+    sha256 text,
+    dispatch integer,
+    PRIMARY KEY (project, run_id, sha256, dispatch)
+);
+
+-- One row. A ledger that finds itself at another place is a copy, and needs `waybill restore`.
+CREATE TABLE origin (
+    id text NOT NULL DEFAULT (hex(randomblob(16))),
+    place text NOT NULL
+);
+INSERT INTO origin (place) VALUES ('');
 
 CREATE TABLE inbox (
     project text,
