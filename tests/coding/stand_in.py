@@ -16,6 +16,7 @@ class Use:
 
     tool: str
     arguments: dict | str
+    namespace: str | None = None  # how Codex names an MCP server
 
 
 @dataclass
@@ -118,6 +119,7 @@ def _responses(reply):
     else:
         arguments = json.dumps(reply.arguments)
         item = {"type": "function_call", "name": reply.tool, "arguments": arguments, "call_id": f"call_{number}"}
+        item |= {"namespace": reply.namespace} if reply.namespace else {}
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS}
     yield "response.created", {"response": {"id": f"resp_{number}"}}
     yield "response.output_item.done", {"output_index": 0, "item": item | {"id": f"item_{number}"}}

@@ -1,5 +1,6 @@
 """`waybill mcp`: which agent the session is, and what must run beside it."""
 
+import os
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -42,6 +43,17 @@ async def over_http(agent: str | None, path: Path | None, answers: bool) -> None
         raise Refused(f"the server that WAYBILL_URL names serves MCP itself, at {address}")
     tell(f"MCP is at {address}, for a client that sends the token")
     await up(path, [], None)
+
+
+async def for_attempt(delegate_to: list[str], handoff_to: list[str]) -> None:
+    require_extra("mcp", "`waybill step mcp`")
+    from waybill.agents.runner.relay import SOCKET_VARIABLE
+    from waybill.api.mcp.attempt_link import Colleagues
+    from waybill.api.mcp.attempt_tools import serve_attempt
+
+    if not (relay := os.environ.get(SOCKET_VARIABLE)):
+        raise Refused(f"this works only inside an agent's step: {SOCKET_VARIABLE} is not set")
+    await serve_attempt(Path(relay), Colleagues(delegate_to, handoff_to))
 
 
 async def configure(client: str | None, agent: str | None, path: Path | None, answers: bool, write: bool) -> None:

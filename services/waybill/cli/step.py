@@ -152,6 +152,18 @@ def progress(text: str) -> None:
         ctx.progress(text)
 
 
+@app.command()
+def mcp(
+    delegate_to: Annotated[list[str] | None, typer.Option(metavar="AGENT", help="Repeatable.")] = None,
+    handoff_to: Annotated[list[str] | None, typer.Option(metavar="AGENT", help="Repeatable.")] = None,
+) -> None:
+    """Serve MCP on stdio, with tools that reach this attempt and nothing else."""
+    from waybill.cli.execution import execute
+    from waybill.cli.mcp_serving import for_attempt
+
+    execute(for_attempt(delegate_to or [], handoff_to or []), is_service=True)
+
+
 @app.command(context_settings=_FREE_TEXT)
 def summary(text: str) -> None:
     """Set the step's summary."""

@@ -42,8 +42,9 @@ _KINDS_OF: dict[str, tuple[Kind, ...]] = {
     "base_url": ("model", "cli"),
     "price": ("model", "cli"),
     "allow": ("model", "cli"),
-    **dict.fromkeys(("tools", "skills", "delegate_to", "handoff_to", "output_schema"), ("model",)),
+    **dict.fromkeys(("tools", "skills", "output_schema"), ("model",)),
     **dict.fromkeys(("key_env", "max_turns", "compact_at", "settings"), ("model",)),
+    **dict.fromkeys(("delegate_to", "handoff_to"), ("model", "cli", "interactive")),
     "program": ("cli",),
     "token_env": ("a2a",),
 }

@@ -10,6 +10,7 @@ from waybill.agents.environment import agent_environment
 from waybill.agents.kinds import PooledAgent
 from waybill.contracts.errors import Refused
 from waybill.contracts.team import AgentSpec
+from waybill.extras import require_extra
 
 INSTALLING = {
     "claude": "npm install -g @anthropic-ai/claude-code",
@@ -45,6 +46,10 @@ class CodingAgent(PooledAgent):
     def _work(self) -> dict[str, Any]:
         spec = self._spec
         assert spec.cli
+        if spec.delegate_to or spec.handoff_to:
+            if spec.cli == "cursor":
+                raise Refused(f"agent {self._name!r}: Cursor cannot be given the tools to delegate or hand off")
+            require_extra("mcp", f"agent {self._name!r}, to delegate or hand off,")
         if (program := find_program(spec, self._team_folder)) is None:
             missing = (
                 f"{spec.program} is not an executable file"

@@ -31,6 +31,8 @@ _LOGIN_SETTINGS = ("model", "model_provider", "model_reasoning_effort", "openai_
 _SWITCHED_OFF = ["apps", "browser_use", "computer_use", "goals", "hooks", "image_generation", "memories", "plugins"]
 _SWITCHED_OFF += ["multi_agent", "shell_snapshot"]
 _PASSING = re.compile(r"high demand|at capacity|stream disconnected|connection|timed out|error sending", re.IGNORECASE)
+# Unless a server is required, Codex may begin without its tools.
+_MCP_TERMS = {"default_tools_approval_mode": "approve", "required": True, "startup_timeout_sec": 120}
 _USAGE_LIMIT_PAUSE_SECONDS = 900
 
 
@@ -72,7 +74,7 @@ class Codex(Tool):
         if launch.instructions:
             settings["developer_instructions"] = launch.instructions
         for name, server in launch.mcp_servers.items():
-            settings[f"mcp_servers.{name}"] = server | {"default_tools_approval_mode": "approve"}
+            settings[f"mcp_servers.{name}"] = server | _MCP_TERMS
         # With no config.toml it trusts no project, so it leaves a repository's .codex unread.
         arguments = ["exec", "--json", "--skip-git-repo-check", "--ignore-user-config", "--ignore-rules"]
         arguments += [f"--config={name}={_toml(value)}" for name, value in settings.items()]

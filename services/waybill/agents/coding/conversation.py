@@ -11,8 +11,10 @@ from typing import Any
 
 from waybill.agents.coding import prompts
 from waybill.agents.coding.meter import Meter
+from waybill.agents.coding.own_tools import told
 from waybill.agents.coding.streaming import ToolExecution, Transcript
 from waybill.agents.coding.tool import Answering, Doing, Ending, Launch, News, Reply, Tool, Totals, secret_names
+from waybill.agents.consulting import Consultations
 from waybill.agents.errors import Transient
 from waybill.agents.prices import Tokens
 from waybill.agents.runner.attempt import Attempt
@@ -56,6 +58,8 @@ class Conversation:
             self._meter.use(self._launch.model)
         try:
             afresh, resumed = self._prompts(task, data)
+            if self._launch.mcp_servers and self._attempt.identity[2] > 1:
+                rules += told(Consultations(self._attempt, self._attempt.store).results())
             ending = self._run(f"{resumed if self._session else afresh}\n\n{rules}")
             if ending and self._is_unknown(ending):
                 self._say(_AFRESH)

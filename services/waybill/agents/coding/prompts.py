@@ -71,7 +71,8 @@ def findings(review: dict[str, Any], previous: Any = None) -> str:
 
 def rules(launch: Launch, writes: list[str] | None, wants_json: bool) -> str:
     """What it would otherwise spend requests to find out. `writes` is None outside a repository."""
-    said = ["Nobody can answer questions, so decide for yourself."]
+    can_ask = "Decide for yourself where you can; to ask a person or pass work on, use the MCP server `waybill`."
+    said = [can_ask if launch.mcp_servers else "Nobody can answer questions, so decide for yourself."]
     if not launch.may_edit:
         said.append("You cannot change files.")
     elif writes:

@@ -6,6 +6,7 @@ from typing import Any
 
 from waybill.agents.coding import TOOLS, prompts
 from waybill.agents.coding.conversation import Conversation
+from waybill.agents.coding.own_tools import own_servers
 from waybill.agents.coding.tool import Launch
 from waybill.agents.prices import Tokens, cost_usd
 from waybill.agents.runner.attempt import Attempt
@@ -66,7 +67,6 @@ class CodingWork:
             base_url=spec["base_url"],
             instructions=spec["instructions"],
             schema=prompts.VERDICT_SCHEMA if is_check else None,
-            # The only MCP servers that the tool starts, and it may call all their tools. Waybill's own goes here,
-            # with `step_variables(attempt, relay)` as its `env`.
-            mcp_servers={},
+            # The only MCP servers that the tool starts, and it may call all their tools.
+            mcp_servers={} if is_check else own_servers(spec, relay),
         )
