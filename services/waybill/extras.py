@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from waybill.contracts.errors import Refused
 
-_MODULES = {"a2a": "a2a", "mcp": "mcp"}
+_MODULES = {"a2a": "a2a", "mcp": "mcp", "models": "pydantic_ai_harness"}
 
 
 def has_extra(extra: str) -> bool:

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.cli.support import eventually
-from tests.models.server import APIS, Reply, call, failure, rate_limit, result, stall
+from tests.models.server import APIS, ModelServer, Reply, call, failure, rate_limit, result, stall
 from tests.models.support import KEY, SCHEMA
 
 
@@ -139,3 +139,20 @@ def test_a_steps_schema_check_is_the_shape_of_its_output(bench, server):
     server.script(result({"result": [1]}))
     assert bench.run(accept=[{"schema": SCHEMA}]).output == [1]
     assert server.requests[-1].tools["final_result"]["properties"] == {"result": SCHEMA}
+
+
+def test_a_redirect_does_not_take_the_key_elsewhere(bench, server):
+    with ModelServer() as other:
+        for api, path in (("anthropic", "messages"), ("chat", "chat/completions")):
+            server.script(failure(307, location=f"{other.url}/v1/{path}"))
+            assert bench.run(api, max_attempts=1, on_failure="abort_plan").state == "FAILED"
+        assert (len(server.requests), other.requests) == (2, [])
+
+
+def test_a_runner_is_reused_and_remembers_nothing(bench, server):
+    runners = set()
+    for word in ("first", "second"):
+        server.script(call("add", a=1, b=1) + call("write_file", path=word, content="x"), "Done.")
+        assert bench.run(given=word).output == "Done."
+        runners.add((bench.folder / "runner.pid").read_text())
+    assert len(runners) == 1 and server.requests[2].messages == [("user", "second")]

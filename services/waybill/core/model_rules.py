@@ -13,5 +13,5 @@ def model_faults(team: Team, name: str) -> Iterator[str]:
         yield f"the delegate_to of agent {name!r}: {why}"
     for why in filter(None, (unfit(team, other, []) for other in spec.handoff_to)):
         yield f"the handoff_to of agent {name!r}: {why}"
-    if spec.output_schema and (why := schema_fault(spec.output_schema)):
-        yield f"the output_schema of agent {name!r}: {why}"
+    if spec.output_schema and (fault := schema_fault(spec.output_schema)):
+        yield f"the output_schema of agent {name!r}: {fault}"

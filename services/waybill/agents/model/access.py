@@ -1,12 +1,14 @@
 """Which server a model agent talks to, which key may go there, and what it charges."""
 
 import os
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from waybill.agents.prices import Tokens, cost_usd
 from waybill.contracts.errors import Refused
 from waybill.contracts.team import AgentSpec
 
+_INSTALLED = ("anthropic", "openai")
 _PROTOCOLS = {"openai-chat": "openai", "openai-responses": "openai"}
 # These find their own login, or need none.
 _KEYLESS = ("bedrock", "google-cloud", "ollama")
@@ -35,6 +37,8 @@ def access_of(spec: AgentSpec) -> Access:
         access = Access(f"{prefix}:{name}", paired_url, variable)
     if access.key_variable and not os.environ.get(access.key_variable, "").strip():
         hint = "" if spec.key_env else "; set it, name another variable in `key_env`, or give a local `base_url`"
+        if provider not in _INSTALLED and (meant := get_close_matches(provider, _INSTALLED, cutoff=0.8)):
+            hint = f"; did you mean {meant[0]}:{name}?"
         raise Refused(f"{spec.model} needs a key, and {access.key_variable} is not set{hint}")
     if access.key_variable in spec.env:
         raise Refused(f"'env' names {access.key_variable}, the model's key, which tools must not see; remove it")

@@ -1,6 +1,5 @@
 """A model agent, as the worker sees it. The worker does not import pydantic-ai."""
 
-from importlib.util import find_spec
 from typing import Any
 
 from waybill.agents.environment import WORKER_LOGIN
@@ -8,6 +7,7 @@ from waybill.agents.kinds import PooledAgent
 from waybill.agents.model.access import access_of
 from waybill.contracts.errors import Refused
 from waybill.contracts.tools import tool_spec
+from waybill.extras import require_extra
 
 
 class ModelAgent(PooledAgent):
@@ -16,10 +16,7 @@ class ModelAgent(PooledAgent):
 
     def _check(self) -> None:
         super()._check()
-        for package in ("pydantic_ai", "pydantic_ai_harness"):
-            if not find_spec(package):
-                how = "in Waybill's folder, run: pip install -c constraints.txt '.[models]'"
-                raise Refused(f"agent {self._name!r} is a model, and {package} is not installed; {how}")
+        require_extra("models", f"the model agent {self._name!r}")
         try:
             names = self._variables()
         except Refused as error:

@@ -18,6 +18,7 @@ from pydantic_core import from_json, to_json
 from waybill.agents.errors import DelegationFailed, Transient
 from waybill.agents.model import changes
 from waybill.agents.model.session import Session
+from waybill.agents.runner.failures import Failure
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_INLINE_BYTES, MAX_TOOL_RESULT_CHARS
 from waybill.contracts.tools import ToolSpec
@@ -113,7 +114,7 @@ class ToolCalls(AbstractCapability[Any]):
             if read_only:
                 return {"failed": _bounded(text)}
             # Told that it failed, the model would try again, though the first call may have had its effect.
-            raise Transient(f"the tool {name} may have acted before it raised {text}") from error
+            raise Failure("transient", f"the tool {name} may have acted before it raised {text}") from None
         returned = result if isinstance(result, ToolReturn) else ToolReturn(result)
         try:
             data = from_json(_RETURNS.dump_json(returned))

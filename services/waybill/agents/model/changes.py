@@ -35,7 +35,7 @@ class Watched:
         return {"removed": sorted(self._before.keys() - now), "archive": base64.b64encode(packed.getvalue()).decode()}
 
     def _look(self) -> dict[str, tuple[int, ...]]:
-        found = {}
+        found: dict[str, tuple[int, ...]] = {}
         for name in self._names():
             path = self._folder / name
             if path.is_symlink() or path.is_file():

@@ -8,8 +8,8 @@ from pydantic_ai import RunContext
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
-from waybill.agents.errors import Transient
 from waybill.agents.model.session import Session
+from waybill.agents.runner.failures import Failure
 from waybill.contracts.errors import StepError, nearest
 from waybill.contracts.limits import IMPORT_TIMEOUT_SECONDS, TOOL_TIMEOUT_SECONDS
 from waybill.contracts.tools import ToolSpec
@@ -42,7 +42,7 @@ class _Server(WrapperToolset[Any]):
         try:
             return await super().__aenter__()
         except Exception as error:
-            raise Transient(f"the MCP server `{self.name}` did not answer: {error}") from None
+            raise Failure("transient", f"the MCP server `{self.name}` did not answer: {error}") from None
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         tools = await super().get_tools(ctx)

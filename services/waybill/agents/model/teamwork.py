@@ -26,7 +26,7 @@ def passing_tools(session: Session) -> list[Tool[Any]]:
                 raise ToolFailed(str(error)) from None
 
         bounds = Field(min_length=1, max_length=MAX_TASKS_PER_DELEGATION)
-        delegate.__annotations__["tasks"] = Annotated[list[task], bounds]  # type: ignore[valid-type]
+        delegate.__annotations__["tasks"] = Annotated[list[task], bounds]
         tools.append(Tool(delegate))
     if spec.handoff_to:
 

@@ -8,14 +8,13 @@ from typing import Any
 from pydantic_ai import Tool
 from pydantic_ai.capabilities import AbstractCapability, Capability
 from pydantic_ai.toolsets import AbstractToolset, FunctionToolset
-from pydantic_ai.workspaces import LocalWorkspaceBackend
-from pydantic_ai_harness.skills import Skills
 
 from waybill.agents.context import AsyncContext, Context
 from waybill.agents.model.calls import SPEC
 from waybill.agents.model.file_tools import FILE_TOOLS, file_toolset, folder_rules
-from waybill.agents.model.session import Session, Setup
+from waybill.agents.model.session import Session
 from waybill.agents.model.shell import shell_tool
+from waybill.agents.model.skills import skills
 from waybill.agents.model.teamwork import ask_tool, passing_tools
 from waybill.contracts.errors import StepError
 from waybill.contracts.tools import ToolSpec
@@ -30,15 +29,6 @@ def declared_tools(session: Session) -> Iterator[AbstractCapability[Any]]:
     yield Capability(toolsets=toolsets, instructions=folder_rules(session))
     if setup.spec.skills:
         yield skills(setup)
-
-
-def skills(setup: Setup) -> Skills[Any]:
-    return Skills(
-        setup.spec.skills,
-        workspace=LocalWorkspaceBackend(setup.team_folder),
-        read_files=True,
-        missing_directories="error",
-    )
 
 
 def _toolset(session: Session, spec: ToolSpec) -> AbstractToolset[Any]:
@@ -66,7 +56,11 @@ def function_tool(
     signature = inspect.signature(function)
     if "ctx" in signature.parameters:
         function = _with_ctx(function, signature, async_ctx, plain_ctx)
-    return Tool(function, takes_ctx=False, name=target.replace(":", ".").rpartition(".")[2])
+    try:
+        return Tool(function, takes_ctx=False, name=target.replace(":", ".").rpartition(".")[2])
+    except Exception as error:
+        cause = str(error).partition(". ")[0]
+        raise StepError(f"{target} cannot be a tool, since its parameters have no JSON Schema: {cause}") from None
 
 
 def _with_ctx(function: Any, signature: inspect.Signature, async_ctx: object, plain_ctx: object) -> Any:

@@ -43,7 +43,7 @@ def run_attempts(connection: socket.socket, work: Work, settings: dict[str, Any]
                     outcome = _outcome(work, attempt, repo["folder"])
             else:
                 outcome = _outcome(work, attempt, settings["team_folder"])
-            reusable = work.tidy() and _left_clean(streams)
+            reusable = work.tidy() and _left_clean(streams, getattr(work, "pool_thread_name", None))
             attempt.close()
             channel.tell("end", reusable, outcome)
             if not reusable:
@@ -81,11 +81,13 @@ def _exit_status(error: BaseException | None) -> int:
     return code if isinstance(code, int) else int(code is not None)
 
 
-def _left_clean(streams: tuple[Any, Any]) -> bool:
+def _left_clean(streams: tuple[Any, Any], pool_thread_name: str | None) -> bool:
     signal.alarm(0)  # it would go off in another step
     try:
         for stream in streams:
             stream.flush()
     except (ValueError, OSError):
         return False
-    return streams == (sys.stdout, sys.stderr) and threading.active_count() == 1 and not has_children()
+    # A work may name the threads of a library's pool, which stay idle and cannot be told to end.
+    is_alone = threading.active_count() == 1 or sum(it.name != pool_thread_name for it in threading.enumerate()) == 1
+    return streams == (sys.stdout, sys.stderr) and is_alone and not has_children()
