@@ -29,11 +29,11 @@ def bearer(token):
 
 
 @asynccontextmanager
-async def api_of(projects):
+async def api_of(projects, a2a_plans=None):
     """`http` and `remote` hold the operator's token."""
     started = asyncio.Event()
     started.set()
-    service = Service(projects, TOKEN, started)
+    service = Service(projects, TOKEN, started, a2a_plans=a2a_plans or {})
     with listen(Settings(listen="127.0.0.1:0")) as listener:
         async with (
             serving(service, listener) as url,
@@ -44,7 +44,7 @@ async def api_of(projects):
 
 
 @asynccontextmanager
-async def served(tmp_path_factory, **teams):
+async def served(tmp_path_factory, a2a_plans=None, **teams):
     """One project for each team; the first is the main one, and `embedded` is its client."""
     with project_in(tmp_path_factory) as folder:
         async with AsyncExitStack() as stack:
@@ -53,7 +53,7 @@ async def served(tmp_path_factory, **teams):
                 team_file = TeamFile(parse_team(team), folder.folder / "waybill.yaml")
                 settings = Settings(home=folder.home, project=project)
                 clients.append(await stack.enter_async_context(embedded(settings, team_file, needed=())))
-            api = await stack.enter_async_context(api_of(Projects(*(client.backend for client in clients))))
+            api = await stack.enter_async_context(api_of(Projects(*(client.backend for client in clients)), a2a_plans))
             api.embedded, api.folder = clients[0], folder
             yield api
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from dataclasses import replace
 
 import httpx
 import pytest
@@ -12,6 +13,7 @@ from waybill.api import streams
 from waybill.api.app import make_app
 from waybill.api.rates import Rates
 from waybill.contracts.errors import Denied, TooFast
+from waybill.files import parse_plan
 from waybill.operations import table
 from waybill.operations.callers import ROLES
 from waybill.operations.remote import remote
@@ -42,7 +44,8 @@ WRITERS = {
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def api(tmp_path_factory):
-    async with served(tmp_path_factory, default=team("echo"), other=team("count")) as api:
+    plans = {"0" * 64: parse_plan(ASK)}  # under the name that stands for every part of a path
+    async with served(tmp_path_factory, plans, default=team("echo"), other=team("count")) as api:
         api.tokens = {role: await make(api, role, role) for role in ROLES}
         api.outsider = await make(api, "outsider", "admin", project="other")
         yield api
@@ -73,7 +76,7 @@ def routes_of(app):
 async def test_every_route_refuses_no_token_a_revoked_one_a_wrong_role_and_another_projects(api):
     revoked, expired = await make(api, "revoked", "admin"), await make(api, "expired", "admin", expires_in="1ms")
     await post(api, "token/revoke", name="revoked")
-    routes = list(routes_of(make_app(api.service)))
+    routes = list(routes_of(make_app(replace(api.service, authenticators=[]))))
     assert {path for _, path, _ in routes} > {operation.path for operation in table.OPERATIONS} | {"/openapi.json"}
 
     async def refusal(method, path, headers):

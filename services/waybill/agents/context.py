@@ -8,6 +8,7 @@ from typing import Any, Literal, NoReturn
 from waybill.agents.asking import NO_DEFAULT, FieldType, Form, Question
 from waybill.agents.errors import HandingOff
 from waybill.agents.journal import Journal
+from waybill.agents.runner.hiding import hidden
 from waybill.agents.terms import Review, Terms, amounts
 from waybill.agents.waiting import Action, Blocking, OnLoop, Waiting, finish
 from waybill.agents.wire import Link
@@ -69,11 +70,11 @@ class _BaseContext:
 
     def progress(self, text: str) -> None:
         """Says what the attempt is doing now. It is not stored."""
-        self._link.tell("progress", shorten(str(text), MAX_PROGRESS_CHARS))
+        self._link.tell("progress", shorten(hidden(str(text)), MAX_PROGRESS_CHARS))
 
     def summary(self, text: str) -> None:
         """Sets the step's `summary`."""
-        self._link.tell("summary", shorten(str(text), MAX_SUMMARY_CHARS))
+        self._link.tell("summary", shorten(hidden(str(text)), MAX_SUMMARY_CHARS))
 
     def handoff(self, agent: str, input: Any = _SAME_INPUT) -> NoReturn:
         """Ends the function and offers the step to another agent. It works with or without `await`."""

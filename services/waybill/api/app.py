@@ -82,7 +82,7 @@ def _endpoint(operation: Operation[Any, Any]) -> Callable[[Request], Awaitable[R
         if time.monotonic() - began > SLOW_BODY_SECONDS:
             await confirm(request)
         result = await perform_for(request, operation, given)
-        if operation.role == "read" and getattr(given, "seconds", 0):  # a long poll
+        if operation.role == "read" and hasattr(given, "seconds"):  # a long poll
             await confirm(request)
         return Response(result.__pydantic_serializer__.to_json(result), media_type="application/json")
 

@@ -55,7 +55,7 @@ async def backend_of(request: HTTPConnection, role: Role) -> Backend:
     await service.until_started()
     # The route's pattern, since the path itself is the caller's own text.
     path = getattr(request.scope.get("route"), "path", request.scope.get("root_path") or "the request")
-    return await service.projects.check(caller_of(request), path, role)
+    return await service.projects.check(caller_of(request), str(path), role)
 
 
 async def confirm(request: HTTPConnection) -> None:
