@@ -19,7 +19,7 @@ from waybill.worker.protocol import WorkerProtocol
 LEASE_SECONDS = 10
 DERIVED_TABLES = ("plans", "runs", "steps", "calls")
 TABLES = (*DERIVED_TABLES, "projects", "teams", "paces", "schedules", "receipts", "inbox", "outbox", "dead_letters")
-TABLES += ("job_runs", "job_answers", "commits", "tokens", "actions")
+TABLES += ("job_runs", "job_answers", "commits", "tokens", "actions", "grants", "origin")
 TEAM = Team(agents={name: {"python": f"agents:{name}", "concurrency": 100} for name in ("echo", "send", "fail")})
 
 CHAIN = {

@@ -18,13 +18,24 @@ app.add_typer(team, name="team", no_args_is_help=True)
 @app.command()
 def prune(
     runs: Annotated[bool, Option("--runs", help="Also remove runs that have ended, with their receipts.")] = False,
-    older_than: Annotated[str | None, Option(metavar="AGE", help="Such as 30d. For messages, 1d by default.")] = None,
+    older_than: Annotated[str | None, Option(metavar="AGE", help="Such as 30d. But for runs, 1d by default.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Remove old messages and, if asked, old runs."""
+    """Remove old messages, the artifacts and plans that nothing names and, if asked, old runs."""
     from waybill.cli import upkeep
 
     execute(upkeep.prune(runs, older_than, as_json))
+
+
+@app.command()
+def restore(
+    complete: Annotated[bool, Option("--complete", help="The ledger was only moved: nothing has run since.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Make a ledger that came from a backup safe to use. Run it before anything else is started on it."""
+    from waybill.cli import restoring
+
+    execute(restoring.restore(complete, as_json))
 
 
 @dead.command("list")

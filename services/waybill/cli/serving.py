@@ -59,6 +59,7 @@ def _other_projects(settings: Settings, also: list[str]) -> Iterator[tuple[Setti
 async def orchestrator(path: Path | None, a2a: list[Path] | None) -> None:
     from waybill.operations.advertising import advertised_urls
     from waybill.operations.fleet import fleet_backend, prepare
+    from waybill.operations.restoring import watch_continuity
 
     settings, started = load_settings(), asyncio.Event()
     team = load_team(path or DEFAULT_TEAM) if path or DEFAULT_TEAM.exists() else None
@@ -72,7 +73,7 @@ async def orchestrator(path: Path | None, a2a: list[Path] | None) -> None:
                 await running.enter_async_context(backend.orchestrator.running())
                 started.set()
                 await _announce(backend, "orchestrator ready", url)
-                await asyncio.Future()
+                await watch_continuity(backend.ledger.database, settings.home)
 
 
 async def _announce(backend: Backend, event: str, url: str) -> None:

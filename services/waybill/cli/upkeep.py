@@ -31,7 +31,9 @@ def _print(result: object, as_json: bool, *lines: str) -> None:
 
 async def prune(runs: bool, older_than: str | None, as_json: bool) -> None:
     pruned = await call(table.PRUNE, PruneRequest.model_validate({"runs": runs, "older_than": older_than}))
-    _print(pruned, as_json, f"removed {counted(pruned.messages, 'message')} and {counted(pruned.runs, 'run')}")
+    counts = {"message": pruned.messages, "run": pruned.runs, "batch answer": pruned.answers, "plan": pruned.plans}
+    rows = ", ".join(counted(count, word) for word, count in counts.items())
+    _print(pruned, as_json, f"removed {rows} and {counted(pruned.artifacts, 'artifact')} ({pruned.bytes:,} bytes)")
 
 
 async def list_letters(limit: int, as_json: bool) -> None:

@@ -30,6 +30,14 @@ class Adopt:
 
 
 @dataclass(frozen=True)
+class Restore:
+    """The ledger is a copy. A `complete` one holds all that ever happened."""
+
+    run_id: str
+    complete: bool
+
+
+@dataclass(frozen=True)
 class Cancel:
     run_id: str
 
@@ -67,4 +75,4 @@ class Replan:
     confirmed: bool = False  # of a change of goal or permissions
 
 
-Command = Submit | Adopt | Cancel | Answer | SetBudget | Replan
+Command = Submit | Adopt | Restore | Cancel | Answer | SetBudget | Replan

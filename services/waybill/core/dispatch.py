@@ -14,6 +14,7 @@ from waybill.core import (
     budgets,
     exhaustion,
     failure,
+    gaps,
     holds,
     lines,
     mail,
@@ -97,7 +98,7 @@ def _send(turn: Turn, team: Team, step: Step) -> Obstacle | None:
         fail_unaccepted(turn, step, why)
     elif agent == MERGE and not (step.into or step.role in ("pin", "publish")):
         fail_unaccepted(turn, step, f"{MERGE!r} takes only a plan's merge steps")
-    elif not approvals.ask_if_risky(turn, team, step):
+    elif not (gaps.ask_if_it_may_have_run(turn, step) or approvals.ask_if_risky(turn, team, step)):
         admission = Admission()
         if obstacle := (
             write_scopes.take(turn, step, admission)

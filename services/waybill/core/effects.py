@@ -3,7 +3,7 @@
 from typing import Any
 
 from waybill.contracts.calls import BeginEffect, CallAnswer, Compensation, EndEffect
-from waybill.core import endings, failure, journal, policy
+from waybill.core import endings, failure, gaps, journal, policy
 from waybill.core.scope import NULL
 from waybill.core.state import CallRecord, Step, task_id
 from waybill.core.turn import Turn
@@ -21,13 +21,20 @@ def begin(
         return CallAnswer(outcome="go" if (record.state, record.number) == ("intended", number) else "busy")
     if repeat:  # its caller may have had another answer already, and would never learn of an intent made for it
         return CallAnswer(outcome="busy")
+    helper = call.compensation.agent if call.compensation else None
+    if helper and turn.team and (why := policy.outranks(turn.team, helper, step.agent)):
+        return CallAnswer(outcome="refused", error=f"the compensation was refused: {why}")
+    if not call.idempotent and gaps.may_hide(turn, step, record):
+        undo = _compensation(step, call.compensation)
+        journal.write(turn, step, key, state="unknown", epoch=gaps.NO_EPOCH, compensation=undo)
+        record = turn.state.call(step.run_id, key)
     if record and record.state in ("intended", "unknown"):
         maker = turn.state.find(task_id(record.run_id, record.step_id))
         is_open = maker is not None and maker.lane == "owned" and maker.epoch == record.epoch
         if record.state == "intended" and is_open and maker is not step:  # an attempt must not wait for itself
             return CallAnswer(outcome="busy")
         is_gone = maker is not None and not is_open and str(record.epoch) not in maker.unheard
-        has_stopped = record.state == "unknown" or is_gone
+        has_stopped = (record.state == "unknown" or is_gone) and record.epoch != gaps.NO_EPOCH
         # Finding nothing proves nothing unless the maker had stopped before the look-up began, so the stamp says both.
         stamp = 2 * record.stamp + has_stopped
         if call.can_look_up and call.not_found != stamp:
@@ -35,9 +42,6 @@ def begin(
         if not (call.idempotent or (call.can_look_up and has_stopped)):
             _ask(turn, step, record, used, looked=call.can_look_up)
             return None
-    helper = call.compensation.agent if call.compensation else None
-    if helper and turn.team and (why := policy.outranks(turn.team, helper, step.agent)):
-        return CallAnswer(outcome="refused", error=f"the compensation was refused: {why}")
     line = {"idempotent": call.idempotent, "compensation": _compensation(step, call.compensation)}
     journal.write(turn, step, key, by=step.actor, state="intended", number=number, **line)
     return CallAnswer(outcome="go")
@@ -70,6 +74,8 @@ def _compensation(step: Step, given: Compensation | None) -> dict[str, Any] | No
 def _ask(turn: Turn, step: Step, record: CallRecord, used: dict[str, float], *, looked: bool) -> None:
     name = journal.effect_name(record.key)
     error = f"effect {name!r} was begun by {task_id(record.run_id, record.step_id)}, and its outcome is unknown"
+    if record.epoch == gaps.NO_EPOCH:
+        error = f"effect {name!r} may have been made after the backup from which the ledger was restored"
     found = " A look-up found nothing, but the process that began it may still be running." if looked else ""
     text = f"The {error}.{found} Answer `done` with its result if it happened, or `retry` if it surely did not."
     endings.take_back(turn, step, "suspended", used=used, charged=step.charged - 1)

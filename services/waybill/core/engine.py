@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from waybill.contracts.errors import Refused
-from waybill.core import dispatch, exhaustion, people, progress, recovery, replanning, reports, runs
-from waybill.core.commands import Adopt, Answer, Cancel, Replan, SetBudget, Submit
+from waybill.core import dispatch, exhaustion, people, progress, recovery, replanning, reports, restoring, runs
+from waybill.core.commands import Adopt, Answer, Cancel, Replan, Restore, SetBudget, Submit
 from waybill.core.events import Asked, Backlogged, Computed, Due, Event, Overdue, Received, Stray
 from waybill.core.slice import Missing, Need
 from waybill.core.turn import Turn
@@ -25,6 +25,7 @@ RULES: dict[type, Callable[[Turn, Any], None]] = {
     Backlogged: _on_backlogged,
     Submit: runs.submit,
     Adopt: runs.adopt,
+    Restore: restoring.restore,
     Cancel: runs.cancel,
     Answer: people.answer,
     SetBudget: exhaustion.set_budget,

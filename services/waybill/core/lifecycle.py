@@ -116,7 +116,7 @@ def _next_generation(old: Step) -> Step:
 
 def _count_waiting(run: Run, receipt: Receipt) -> None:
     """The time since the last receipt is not the run's own if it was blocked, over, undriven or asleep."""
-    is_idle = run.state != RunState.RUNNING or receipt.kind == "adopted"
+    is_idle = run.state != RunState.RUNNING or receipt.kind in ("adopted", "restored")
     if run.updated_at and (is_idle or "slept_seconds" in receipt.facts):
         gap = (datetime.fromisoformat(receipt.at) - datetime.fromisoformat(run.updated_at)).total_seconds()
         run.waited = round(run.waited + max(0.0, gap if is_idle else min(gap, receipt.facts["slept_seconds"])), 3)

@@ -51,7 +51,7 @@ def send_request(turn: Turn, step: Step) -> None:
         owner_epoch=step.epoch if granted else None,
         plan_version=run.version,
         budget_ref=next((name for name in step.holds if name.partition(":")[0] in step.allowance), None),
-        state_version=run.seq,
+        state_version=run.restored + run.seq,
         input_ref=step.input,
         input_hash=value_hash(step.input),
         body=RequestBody(

@@ -73,6 +73,13 @@ def resume(schedule: Schedule, now: float) -> Schedule:
     return _start(schedule, now) if schedule.paused else schedule
 
 
+def skip_overdue(schedule: Schedule, now: float, why: str) -> Schedule:
+    """None of the ticks up to now will run."""
+    if schedule.look_at or not (missed := overdue(schedule, now)):
+        return schedule
+    return _start(_miss(schedule, replace(missed, why=why)), now)
+
+
 def fire(schedule: Schedule, now: float, obstacle: str | None = None) -> tuple[Schedule, str | None]:
     """For one that is due: what it becomes, and the tick to run. Of several that are due, only the newest runs."""
     assert schedule.next_tick is not None

@@ -97,6 +97,8 @@ class Run(Struct, omit_defaults=True, gc=False):
     version: int = 1  # of its plan
     forced: dict[str, int] = {}  # steps whose results from before a version may not be reused
     waited: float = 0.0  # seconds that do not count against a timeout
+    restored: int = 0  # the project's counter at its last restore; its state versions go on from there
+    gap: int = 0  # likewise, of the last restore that may have lost something
     in_doubt: list[str] = []  # effects that have a compensation and no known outcome
 
     @property
@@ -155,6 +157,7 @@ class Step(Struct, omit_defaults=True, gc=False):
     bounces: int = 0
     handoffs: int = 0
     unsafe: bool = False  # not safe to repeat
+    asked_about_gap: int = 0  # the gap of its run in which a person was told that it may have run
     unheard: dict[str, str] = {}  # closed attempts that may still run: epoch to actor
     unheard_since: dict[str, int] = {}  # the generation of those that an earlier one left
     open_effects: list[str] = []  # journal keys with an intent and no result

@@ -38,4 +38,7 @@ class Database(Protocol):
     def writing(self) -> AbstractAsyncContextManager[Session]:
         """Commits durably at the end of the block."""
 
+    async def place(self, session: Session) -> str:
+        """Where the ledger is. A copy of it gives another answer."""
+
     async def close(self) -> None: ...

@@ -121,6 +121,14 @@ class PostgresDatabase:
             )
             return self._pool
 
+    async def place(self, session: Session) -> str:
+        """A standby that takes over gives the same answer; a dump that is loaded anywhere does not."""
+        query = (
+            "SELECT concat_ws(' ', system_identifier, oid, 'origin'::text::regclass::oid) "
+            "FROM pg_control_system(), pg_database WHERE datname = current_database()"
+        )
+        return str((await session.fetch(query))[0][0])
+
     async def close(self) -> None:
         if self._pool:
             self._pool.terminate()

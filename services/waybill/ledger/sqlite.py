@@ -87,5 +87,8 @@ class SqliteDatabase:
         for statement in script.split(";\n"):
             self._connection.execute(statement)
 
+    async def place(self, session: Session) -> str:
+        return "memory" if str(self.path) == ":memory:" else f"inode {Path(self.path).stat().st_ino}"
+
     async def close(self) -> None:
         self._connection.close()

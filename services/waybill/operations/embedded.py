@@ -16,6 +16,7 @@ from waybill.operations.backend import Backend
 from waybill.operations.drivers import Drivers
 from waybill.operations.home import artifacts_of
 from waybill.operations.local import LocalClient, home_ledger, needs_driver
+from waybill.operations.restoring import continuous
 from waybill.operations.results import RunResult
 from waybill.operations.submitting import check_plan
 from waybill.operations.team_file import TeamFile
@@ -102,6 +103,7 @@ async def embedded(
     async with AsyncExitStack() as working, AsyncExitStack() as stack:
         await working.enter_async_context(worker.running(team))
         database = await stack.enter_async_context(home_ledger(settings.home, create=True))
+        await stack.enter_async_context(continuous(database, settings.home))
         drivers = Drivers(settings.home, settings.project)
         driver = worker.reception.driver = stack.enter_context(drivers.hold())
         orchestrator = Orchestrator(

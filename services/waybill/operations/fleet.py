@@ -10,12 +10,14 @@ from waybill.broker.rabbitmq import RabbitBroker
 from waybill.contracts.errors import Refused
 from waybill.contracts.team import Team
 from waybill.leases.redis import RedisLeases
+from waybill.ledger.database import Database
 from waybill.ledger.migrate import migrate
 from waybill.ledger.postgres import PostgresDatabase
 from waybill.logs import log
 from waybill.operations.backend import Backend
 from waybill.operations.home import artifacts_of, make_home
 from waybill.operations.patience import patiently
+from waybill.operations.restoring import check_continuity
 from waybill.orchestrator.service import Orchestrator
 from waybill.settings import Settings
 
@@ -25,13 +27,24 @@ _BAD_URL = (
 )
 
 
+def fleet_database(settings: Settings) -> Database:
+    if not settings.database_url.startswith(("postgresql://", "postgres://")):
+        raise Refused(_BAD_URL)
+    return PostgresDatabase(settings.database_url)
+
+
+async def bring_up_to_date(database: Database, *, may_create: bool = True) -> None:
+    try:
+        await migrate(database, may_create=may_create)
+    except ValueError:  # from the driver's reading of the URL, and it may quote the password
+        raise Refused(_BAD_URL) from None
+
+
 @asynccontextmanager
 async def fleet_backend(settings: Settings) -> AsyncIterator[Backend]:
     """Connects to nothing yet: see `prepare`."""
     settings.require("orchestrator", "database_url", "broker_url", "redis_url", "token")
-    if not settings.database_url.startswith(("postgresql://", "postgres://")):
-        raise Refused(_BAD_URL)
-    database = PostgresDatabase(settings.database_url)
+    database = fleet_database(settings)
     broker, leases = RabbitBroker(settings.broker_url), RedisLeases(settings.redis_url)
     home, bucket_url = settings.home, settings.artifacts_url
     artifacts = ArtifactBucket(bucket_url, home) if bucket_url else artifacts_of(home)
@@ -54,10 +67,8 @@ async def prepare(backend: Backend, team: Team | None) -> None:
     """Waits for the servers, brings the schema up to date, and applies the team if it is new since the last start."""
 
     async def once() -> None:
-        try:
-            await migrate(backend.ledger.database)
-        except ValueError:  # from the driver's reading of the URL, and it may quote the password
-            raise Refused(_BAD_URL) from None
+        await bring_up_to_date(backend.ledger.database)
+        await check_continuity(backend.ledger.database, backend.settings.home)
         if isinstance(backend.artifacts, ArtifactBucket):
             await asyncio.to_thread(backend.artifacts.check)
         if team is not None:

@@ -80,3 +80,7 @@ class AppliedTeam(Message):
 class Pruned(Message):
     messages: int
     runs: int
+    answers: int  # of batch jobs
+    plans: int
+    artifacts: int
+    bytes: int  # of those artifacts

@@ -11,7 +11,9 @@ from waybill.contracts.receipt import ChainedReceipt, State
 from waybill.core.replay import BrokenChain
 from waybill.core.turn import StoredReceipt
 from waybill.ledger.history import RECEIPT_PAGE, no_such_run
+from waybill.ledger.leftovers import Leftovers
 from waybill.operations.backend import Backend
+from waybill.operations.freeing import free_unnamed
 from waybill.operations.listings import Pruned
 from waybill.operations.requests import PruneRequest, ReceiptsRequest, RunRequest
 from waybill.operations.results import ReceiptPage, Replayed, Transition, TransitionPage
@@ -72,12 +74,14 @@ def _broken(request: RunRequest, error: BrokenChain) -> Replayed:
 
 
 async def prune(backend: Backend, request: PruneRequest) -> Pruned:
-    """Remove old inbox and outbox rows and, only if asked, runs that ended long ago."""
+    """Remove old messages, the artifacts and plans that nothing names and, only if asked, runs that ended long ago."""
     if request.runs and request.older_than is None:
         raise Refused("removing runs needs an age, as with --runs --older-than 30d")
     upkeep, before = backend.ledger.upkeep, time.time() - (request.older_than or INBOX_KEEP_SECONDS)
     messages = await upkeep.prune_messages(before)
     ended = await upkeep.ended_runs(iso_time(before)) if request.runs else []
-    if runs := sum([await upkeep.prune_run(run_id) for run_id in ended]):
+    if runs := [run_id for run_id in ended if await upkeep.prune_run(run_id)]:
         await backend.ledger.feed.forget_pruned()
-    return Pruned(messages=messages, runs=runs)
+    answers = await Leftovers(backend.ledger.database, backend.ledger.project).remove_answers(runs)
+    freed = await free_unnamed(backend, before)
+    return Pruned(messages=messages, runs=len(runs), answers=answers, **freed._asdict())
