@@ -1,14 +1,15 @@
+import os
 import shlex
 from importlib.util import find_spec
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
-from tests.agents.conftest import team  # noqa: F401
+from tests.coding.bench import KEY, Bench
 from tests.coding.network import Network
 from tests.coding.stand_in import StandIn
 
-KEY = "a-dummy-key-for-tests"
 _REAL = {"claude": ("claude_agent_sdk", "_bundled/claude"), "codex": ("codex_cli_bin", "bin/codex")}
 
 
@@ -54,3 +55,9 @@ def logins(tmp_path, programs, stand_in):
     )
     keys = {"ANTHROPIC_API_KEY": KEY, "LOCAL_KEY": KEY, "ANTHROPIC_BASE_URL": stand_in.url}
     return {"HOME": str(home), "PATH": f"{programs}:/usr/bin:/bin", **keys}
+
+
+@pytest.fixture
+def bench(tmp_path, logins):
+    with patch.dict(os.environ, logins, clear=True):
+        yield Bench(tmp_path)

@@ -1,6 +1,7 @@
 """A scripted model server that streams Anthropic's Messages API and OpenAI's Responses API."""
 
 import json
+import sys
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -66,6 +67,10 @@ class StandIn(ThreadingHTTPServer):
         self.script = in_turn("done")
         self.requests = []
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def handle_error(self, *request):
+        if not isinstance(sys.exception(), ConnectionError):  # from a tool that was killed in mid-request
+            super().handle_error(*request)
 
 
 class _Handler(BaseHTTPRequestHandler):

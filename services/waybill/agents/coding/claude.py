@@ -85,7 +85,7 @@ class Claude(Tool):
         tools, rules = ["Read", "Glob", "Grep"], [f"mcp__{name}" for name in launch.mcp_servers]
         if launch.may_edit:
             tools += ["Edit", "Write", "NotebookEdit"]
-            rules.append("Edit")  # which covers all three; --restricted keeps them to its folders
+            rules += ["Edit", "Write", "NotebookEdit"]  # --restricted keeps them to its folders
         if launch.allow:
             tools.append("Bash")
             rules += [f"Bash({command} *)" for command in launch.allow]

@@ -19,6 +19,7 @@ from waybill.agents.errors import Transient
 from waybill.agents.prices import Tokens
 from waybill.agents.runner.attempt import Attempt
 from waybill.agents.runner.failures import Failure
+from waybill.agents.runner.hiding import MIN_HIDDEN_CHARS, hidden
 from waybill.agents.runner.printed import LiveOutput
 from waybill.agents.runner.processes import ending as how_it_ended
 from waybill.agents.runner.relay import Relay
@@ -43,7 +44,7 @@ class Conversation:
         self._kind = kind
         self._launch = launch
         self._meter = Meter(attempt, kind, attempt.terms["allowance"], price)
-        self._transcript = Transcript(launch.environment[it] for it in secret_names(kind.login(launch.environment)))
+        self._transcript = Transcript()
         self._has_worktree = launch.may_edit and bool(attempt.terms["repo"])
         self._live = LiveOutput(attempt)
         self._session: str | None = None
@@ -123,7 +124,6 @@ class Conversation:
             return tool.ending
         said = execution.stderr_tail.text() or execution.both_tail.text()
         text = f"it {how_it_ended(status)} and gave no result" + f": {said}" * bool(said)
-        text = self._transcript.hide(text.encode()).decode()
         return Ending("transient" if status is not None and status < 0 else "error", text)
 
     def _is_unknown(self, ending: Ending) -> bool:
@@ -139,7 +139,7 @@ class Conversation:
             if ending.denied:
                 denied = f"\n(It was denied: {shorten('; '.join(dict.fromkeys(ending.denied)), 400)})"
                 self._attempt.summary = shorten(self._attempt.summary or ending.text, 1_500) + denied
-            return ending.text
+            return self._without_login(ending.text)
         self._save_edits()
         error, number = f"{self._kind.title} failed: {ending.text}", self._attempt.identity[2]
         if ending.kind == "rate_limit" and (ending.retry_after_seconds or number <= _FREE_RATE_LIMITS):
@@ -150,6 +150,14 @@ class Conversation:
             self._session = None
             self._save_session()
         raise Failure("error", error)
+
+    def _without_login(self, answer: str) -> str:
+        """An output is otherwise left as it is, but no step has a use for the tool's own key."""
+        environment = self._launch.environment
+        for name in secret_names(self._kind.login(environment)):
+            if len(environment[name]) >= MIN_HIDDEN_CHARS:
+                answer = answer.replace(environment[name], f"[${name}]")
+        return answer
 
     def _on_news(self, news: News) -> None:
         if self._is_running and self._tool.session and not self._is_saved:
@@ -190,7 +198,7 @@ class Conversation:
         self._call("session.save", value=self._attempt.store.keep(saved))
 
     def _say(self, text: str) -> None:
-        if text := clean(text).strip():
+        if text := hidden(clean(text)).strip():
             self._live.add(f"{shorten(text, 500)}\n".encode())
             self._attempt.tell("progress", shorten(text.partition("\n")[0], MAX_PROGRESS_CHARS))
 

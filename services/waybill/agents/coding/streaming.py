@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from waybill.agents.coding.tool import News, Tool
 from waybill.agents.runner.execution import Execution
@@ -10,24 +10,11 @@ from waybill.agents.runner.printed import LiveOutput, Log
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_VALUE_BYTES, TOOL_GRACE_SECONDS
 
-_SHORTEST_SECRET = 8
-
 
 class Transcript(Log):
-    """What the tool printed, less the values of its login, in case it read them out."""
-
-    def __init__(self, secrets: Iterable[str]) -> None:
-        super().__init__()
-        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
-
-    def hide(self, data: bytes) -> bytes:
-        for secret in self._secrets:
-            data = data.replace(secret.encode(errors="replace"), b"[hidden]")
-        return data
-
     def note(self, **fields: object) -> None:
         """A line of Waybill's own."""
-        self.add(self.hide(json.dumps({"type": "waybill", **fields}).encode()) + b"\n")
+        self.add(json.dumps({"type": "waybill", **fields}).encode() + b"\n")
 
 
 class ToolExecution(Execution):
@@ -73,7 +60,7 @@ class ToolExecution(Execution):
             raise StepError(f"{self._tool.title} printed a line of more than {MAX_VALUE_BYTES} bytes")
 
     def _hear_line(self) -> None:
-        line, self._line = self._transcript.hide(bytes(self._line)), bytearray()
+        line, self._line = bytes(self._line), bytearray()
         if not line.strip():
             return
         try:
