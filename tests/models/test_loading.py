@@ -26,6 +26,7 @@ LOCAL = {"model": "openai:any", "base_url": "http://127.0.0.1:1/v1"}  # nothing 
         ({**LOCAL, "handoff_to": ["deploer"]}, "did you mean 'deployer'"),
         ({**LOCAL, "output_schema": {"type": "thing"}}, "not a valid JSON Schema"),
         ({**LOCAL, "settings": {"temprature": 0}}, "did you mean 'temperature'"),
+        ({**LOCAL, "instructions": "x" * 200_000}, "move long instructions into skills"),
         ({"command": ["true"], "tools": ["read"]}, "'tools' is for model agents"),
     ],
 )

@@ -67,7 +67,8 @@ COMMAND_GRACE_SECONDS = 0.5  # for a command's children to finish writing once i
 
 MAX_TURNS = 50  # of a model agent, unless it has its own `max_turns`
 MAX_CORRECTIONS = 3  # of a model's malformed output, or of its calls of one tool
-MAX_TOOL_RESULT_CHARS = 100_000
+MAX_MODEL_ENTRY_BYTES = 120_000  # it travels as an argument, which Linux bounds at 128 KiB
+MAX_MODEL_TOOL_RESULT_CHARS = 100_000
 TOOL_TIMEOUT_SECONDS = 600.0
 COMPACT_AT_TOKENS = 100_000
 BUDGETED_ANSWER_TOKENS = 16_384  # the longest answer under a budget, unless the agent sets `max_tokens`

@@ -1,11 +1,13 @@
 """A model agent, as the worker sees it. The worker does not import pydantic-ai."""
 
+import json
 from typing import Any
 
 from waybill.agents.environment import WORKER_LOGIN
 from waybill.agents.kinds import PooledAgent
 from waybill.agents.model.access import access_of
 from waybill.contracts.errors import Refused
+from waybill.contracts.limits import MAX_MODEL_ENTRY_BYTES
 from waybill.contracts.tools import tool_spec
 from waybill.extras import require_extra
 
@@ -21,6 +23,9 @@ class ModelAgent(PooledAgent):
             names = self._variables()
         except Refused as error:
             raise Refused(f"agent {self._name!r}: {error}") from None
+        if (size := len(json.dumps(self._work()))) > MAX_MODEL_ENTRY_BYTES:
+            how = f"the limit is {MAX_MODEL_ENTRY_BYTES}, so move long instructions into skills"
+            raise Refused(f"the entry of agent {self._name!r} has {size} bytes as JSON; {how}")
         for name in filter(WORKER_LOGIN.fullmatch, names):
             raise Refused(f"agent {self._name!r} names {name}, which is the worker's own login; remove it")
 

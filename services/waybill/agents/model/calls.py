@@ -20,7 +20,7 @@ from waybill.agents.model import changes
 from waybill.agents.model.session import Session
 from waybill.agents.runner.failures import Failure
 from waybill.contracts.errors import StepError
-from waybill.contracts.limits import MAX_INLINE_BYTES, MAX_TOOL_RESULT_CHARS
+from waybill.contracts.limits import MAX_INLINE_BYTES, MAX_MODEL_TOOL_RESULT_CHARS
 from waybill.contracts.tools import ToolSpec
 from waybill.contracts.values import digest
 from waybill.core.encoding import shorten
@@ -121,7 +121,7 @@ class ToolCalls(AbstractCapability[Any]):
         except ValueError as error:
             return {"failed": f"The tool ran, but its result is not JSON: {error}"}
         text = data["return_value"] if isinstance(data["return_value"], str) else to_json(data["return_value"]).decode()
-        if len(text) > MAX_TOOL_RESULT_CHARS and '"kind":"binary"' not in text:
+        if len(text) > MAX_MODEL_TOOL_RESULT_CHARS and '"kind":"binary"' not in text:
             data["return_value"] = _bounded(text)
         return {"returned": data}
 
@@ -170,4 +170,4 @@ def _result(outcome: dict[str, Any]) -> Any:
 
 
 def _bounded(text: str) -> str:
-    return shorten(text, MAX_TOOL_RESULT_CHARS)
+    return shorten(text, MAX_MODEL_TOOL_RESULT_CHARS)

@@ -117,5 +117,7 @@ def _compaction(session: Session, summarizer: JournalledModel) -> list[AbstractC
     tokens = session.setup.spec.compact_at or min(COMPACT_AT_TOKENS, int(_FULL * (window or float(10**9))))
     return [
         CompactionThreshold(tokens=tokens),
-        SummarizingCompaction(summarizer, keep_tokens=tokens // 4, keep_user_messages=True),
+        SummarizingCompaction(
+            summarizer, keep_tokens=tokens // 4, keep_user_messages=True, keep_user_messages_max_chars=tokens
+        ),
     ]
