@@ -49,6 +49,8 @@ class Consultations:
 
     def _make(self, tasks: list[dict[str, Any]]) -> list[dict[str, Any]]:
         notes = self._notes()
+        if notes and "results" not in notes[-1]:  # a command agent's runner does not call `results`
+            self._settle(notes)
         if note := next((note for note in notes if note["tasks"] == tasks), None):
             return self._described(note)
         notes.append(note := {"tasks": tasks})

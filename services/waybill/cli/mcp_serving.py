@@ -25,7 +25,7 @@ async def over_stdio(agent: str | None, path: Path | None, answers: bool) -> Non
         if agent and settings.broker_url:
             from waybill.operations.working import fleet_worker
 
-            await stack.enter_async_context(fleet_worker(settings, path or DEFAULT_TEAM, {agent}))
+            await stack.enter_async_context(fleet_worker(place.settings, path or DEFAULT_TEAM, {agent}))
         member = Member(place, agent) if agent else None
         if member:
             stack.push_async_callback(member.close)
@@ -63,11 +63,13 @@ async def configure(client: str | None, agent: str | None, path: Path | None, an
         raise Refused("--write needs --config, with claude, codex or cursor")
     _own_agent(agent, path)
     options = ["--agent", agent] * bool(agent) + ["--allow-answers"] * answers
+    if "project" in (settings := load_settings()).model_fields_set:
+        options += ["--project", settings.project]
     arguments = [str(each) for each in options + ["--team", path] * bool(path)]
     if write:
         tell(write_configuration(client, Path.cwd(), arguments))
     else:
-        show(configuration(client, Path.cwd(), arguments))
+        show(configuration(client, Path.cwd(), arguments).rstrip())
 
 
 def _own_agent(named: str | None, path: Path | None) -> str | None:

@@ -31,6 +31,9 @@ async def run(path: Path, pairs: list[str], run_id: str | None, team: Path | Non
     follower = Follower((NewRun() if run_id is None else NewRun(id=run_id)).id, as_json, quiet)
     if names := ", ".join(settings.fleet_variables):
         tell(f"note: `run` works here, and other commands see this run only without {names}; `submit` uses the fleet")
+    for name in sorted(agents_of(plan.graph)):
+        if name in team_file.team.agents and team_file.team.agents[name].interactive and not quiet:
+            tell(f"note: agent {name!r} is interactive, so its steps wait until a session accepts them (`waybill mcp`)")
     if run_id is not None:
         # No agent is loaded for a run that has ended, or that another process drives.
         async with local(settings, team_file) as client:

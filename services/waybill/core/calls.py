@@ -151,6 +151,8 @@ def _may_not_delegate(turn: Turn, step: Step, call: Delegate) -> str | None:
     if state.runs[step.run_id].delegated + len(call.tasks) > MAX_DELEGATED_STEPS:
         return f"the run would have more than {MAX_DELEGATED_STEPS} delegated steps, which is the limit"
     reasons = (
-        policy.outranks(team, task.agent, step.agent) for task in call.tasks if team and task.agent not in PEOPLE
+        policy.outranks(team, task.agent, step.agent) or policy.unlisted(team, step.agent, task.agent, "delegate_to")
+        for task in call.tasks
+        if team and task.agent not in PEOPLE
     )
     return next(filter(None, reasons), None)

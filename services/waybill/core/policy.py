@@ -1,6 +1,6 @@
 """What the plan and the team say about a step."""
 
-from typing import Any
+from typing import Any, Literal
 from zlib import crc32
 
 from waybill.contracts.errors import nearest
@@ -84,6 +84,14 @@ def outranks(team: Team, agent: str, delegator: str | None) -> str | None:
     own = team.agents[delegator].capabilities if delegator in team.agents else []
     if extra := [name for name in team.agents[agent].capabilities if name not in own]:
         return f"agent {agent!r} has the capability {', '.join(map(repr, extra))}, which {delegator!r} lacks"
+    return None
+
+
+def unlisted(team: Team, agent: str | None, receiver: str, field: Literal["delegate_to", "handoff_to"]) -> str | None:
+    """A coding agent may reach its attempt from a shell, so its entry's lists hold here too."""
+    spec = team.agents.get(agent or "")
+    if spec and (spec.cli or getattr(spec, field)) and receiver not in getattr(spec, field):
+        return f"{receiver!r} is not in the `{field}` of agent {agent!r}"
     return None
 
 

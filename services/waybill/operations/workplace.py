@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from waybill.files import load_team, parse_plan
+from waybill.operations import table
 from waybill.operations.client import Client
 from waybill.operations.connecting import connect
 from waybill.operations.embedded import EmbeddedClient, embedded
 from waybill.operations.local import LocalClient, local
+from waybill.operations.requests import Nothing
 from waybill.operations.team_file import TeamFile
 from waybill.settings import Settings
 
@@ -20,8 +22,7 @@ class Workplace:
 
     def __init__(self, client: Client, settings: Settings) -> None:
         self.client = client
-        self.home = settings.home
-        self.project = settings.project
+        self.settings = settings
 
     async def submit(self, plan: dict[str, Any], inputs: dict[str, Any], run_id: str | None) -> str:
         run_id = await self.client.submit(parse_plan(plan), inputs, run_id)
@@ -63,7 +64,9 @@ class _AtHome(Workplace):
 async def workplace(settings: Settings, team_path: Path) -> AsyncIterator[Workplace]:
     async with AsyncExitStack() as stack:
         if settings.api_url():
-            yield Workplace(await stack.enter_async_context(connect(settings)), settings)
+            client = await stack.enter_async_context(connect(settings))
+            project = (await client.call(table.WHOAMI, Nothing())).project  # the token may be what names it
+            yield Workplace(client, settings.model_copy(update={"project": project}))
         else:
             team_file = TeamFile(load_team(team_path), team_path)
             yield _AtHome(await stack.enter_async_context(local(settings, team_file, create=True)), team_file, stack)

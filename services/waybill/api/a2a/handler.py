@@ -127,7 +127,7 @@ class PlanHandler(RequestHandler):
         # With no question, the core refuses all but a repeat of an answer that it has taken.
         answer = AnswerRequest(
             run_id=run.id,
-            step_id=question.step_id or run.id if question else run.id,
+            step_id=question.step_id if question else run.id,
             subject=question.subject if question else None,
             text=text,
             key=key,

@@ -82,7 +82,8 @@ class AttemptLink:
 
     async def hand_off(self, given: HandOff) -> None:
         agent = _among(self._colleagues.handoff_to, given.agent)
-        await self.tell("handoff", agent, None if given.input is None else self.store.keep(given.input))
+        value = None if given.input is None else await self._in_thread(self.store.keep, given.input)
+        await self.tell("handoff", agent, value)
 
     async def tell(self, *message: Any) -> None:
         await self._in_thread(self._channel.tell, *message)

@@ -10,6 +10,7 @@ from waybill.api.mcp.attempt_link import AttemptLink, Colleagues
 from waybill.api.mcp.seat import Seat
 from waybill.api.mcp.tools import as_text
 from waybill.contracts.errors import Conflict, NotFound, nearest
+from waybill.contracts.team import BUILT_IN_AGENTS
 from waybill.operations import table
 from waybill.operations.requests import Nothing
 from waybill.operations.work import AttemptRequest, AttemptResult, WorkItem, WorkRequest
@@ -55,8 +56,8 @@ class Member:
             ready = next((it for it in items if it.lane == "mailed" and not it.undriven), None)
             stalled = next((it for it in items if it.undriven and it.run_id not in driven), None)
             if ready:
-                place = self.place
-                seat = await Seat.take(place.home, place.project, self.agent, ready, or_another=wanted is None)
+                settings = self.place.settings
+                seat = await Seat.take(settings.home, settings.project, self.agent, ready, or_another=wanted is None)
                 return await self._sit(seat)
             if stalled:
                 driven.add(stalled.run_id)
@@ -151,7 +152,7 @@ class Member:
 
 def _colleagues(own: str, agents: dict[str, dict[str, Any]]) -> Colleagues:
     """A person watches the session, so it may turn to any other agent unless its entry lists some."""
-    others = [name for name in agents if name != own]
+    others = [name for name in agents if name not in (own, *BUILT_IN_AGENTS)]
     return Colleagues(*(agents[own].get(field, others) for field in Colleagues._fields))
 
 

@@ -65,7 +65,7 @@ class RunTools:
     async def list_agents(self, given: Nothing) -> Any:
         """The team's agents, which plans, delegations and hand-offs name."""
         team = await self._call(table.TEAM_SHOW, given)
-        shown = ("description", "python", "command", "model", "cli", "a2a", "interactive", "capabilities")
+        shown = ("python", "command", "model", "cli", "a2a", "interactive", "capabilities")
         agents = {name: {key: spec[key] for key in shown if key in spec} for name, spec in team.agents.items()}
         return {"agents": agents, **team.model_dump(include={"repos"})}
 

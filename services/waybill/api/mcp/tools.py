@@ -1,12 +1,15 @@
 """A tool is an async method with one typed argument; its docstring is what the model reads."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Iterable
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from typing import Any, get_type_hints
+from pathlib import Path
+from typing import Any, cast, get_type_hints
 
+from anyio import to_thread
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
@@ -94,5 +97,14 @@ def tool_server(tools: Iterable[Tool], instructions: str) -> Server[Any]:
 
 async def serve_stdio(server: Server[Any]) -> None:
     """Until the client closes its end."""
-    async with stdio_server() as (reading, writing):
+    async with stdio_server(cast(Any, _lines_of_stdin())) as (reading, writing):
         await server.run(reading, writing, server.create_initialization_options())
+
+
+async def _lines_of_stdin() -> AsyncIterator[str]:
+    """The SDK's own reader cannot be cancelled, so a signal would not end the server while its client is silent."""
+    stdin = os.fdopen(os.dup(0), encoding="utf-8", errors="replace")
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)  # no child may read the client's messages
+    while line := await to_thread.run_sync(stdin.readline, abandon_on_cancel=True):
+        yield line
