@@ -85,7 +85,6 @@ def test_the_hash_ignores_the_order_of_the_plans_own_keys():
         (step("x", accept=[{"files": ["{{ item }}"]}]), "accept.0.files.0: a pattern is not a template"),
         (step("x", accept=[{"schema": {"type": "text"}}]), "accept.0.schema: not a valid JSON Schema"),
         (step("x", accept=[{"agent": "doer"}]), "accept.0.agent: 'doer' does this step"),
-        (step("x", agent="user", accept=[{"agent": "commander"}]), "accept.0.agent: 'commander' does this step"),
         ({"id": "x"}, " step 'x' needs an 'agent'"),
         (group("x", step("y"), agent="doer"), "agent: a step has either"),
         (group("x", step("y"), for_each=None), "steps: 'steps' needs 'for_each'"),

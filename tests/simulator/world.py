@@ -95,6 +95,9 @@ class World:
 
     def committed(self, orchestrator, items, commit):
         self.graphs |= {it.run_id: it.graph for it in items if isinstance(it, Submit | Replan) and not commit.refusals}
+        for run_id, run in commit.changes.runs.items():
+            if run.plan_hash in commit.changes.graphs:  # the core makes some versions itself
+                self.graphs[run_id] = commit.changes.graphs[run.plan_hash]
         self.emit("commit", orchestrator, items, commit)
         for stored in commit.changes.receipts:
             receipt = from_json(stored.body)

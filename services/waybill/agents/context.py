@@ -32,6 +32,8 @@ class _BaseContext:
     """The tick, if a schedule started the run."""
     allowance: dict[str, float]
     """What was reserved for the attempt, at its start or by `reserve`, in each unit that has a limit."""
+    brief: dict[str, Any]
+    """The plan's `goal` and the step's `role`; for a commander or an organizer, also the `team` and the `steps`."""
 
     _waiting: Waiting
 
@@ -39,6 +41,7 @@ class _BaseContext:
         self.run_id, self.step_id, self.attempt, self.epoch = identity
         self.scheduled, self.allowance, self._review = terms["scheduled"], terms["allowance"], terms["review"]
         self._repo = terms["repo"]
+        self.brief = terms["brief"] or {}
         self._link = link
         self._store = store
         self._journal = Journal(link, store, self._waiting)

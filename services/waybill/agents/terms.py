@@ -22,6 +22,7 @@ class RepoTerms(TypedDict):
 class Terms(TypedDict):
     repo: RepoTerms | None
     review: dict[str, Any] | None
+    brief: dict[str, Any] | None
     allowance: dict[str, float]
     scheduled: str | None
     output_schema: dict[str, Any] | None
@@ -43,6 +44,7 @@ def terms_of(body: RequestBody) -> Terms:
         "review": review,
         "allowance": dict(body.allowance or {}),
         "scheduled": body.scheduled,
+        "brief": body.brief.model_dump() if body.brief else None,
         "output_schema": body.output_schema,
     }
 

@@ -37,12 +37,12 @@ async def run(path: Path, pairs: list[str], run_id: str | None, team: Path | Non
     if run_id is not None:
         # No agent is loaded for a run that has ended, or that another process drives.
         async with local(settings, team_file) as client:
-            if await _exists(client, run_id):
+            if await exists(client, run_id):
                 await client.submit(plan.graph, inputs, run_id)
                 with suppress(Undriven):
                     return await follower.follow(client)
     async with embedded(settings, team_file, agents_of(plan.graph)) as client:
-        with _naming_resume(follower.run_id):
+        with naming_resume(follower.run_id):
             await client.submit(plan.graph, inputs, follower.run_id)
             return await follower.follow(client)
 
@@ -50,16 +50,16 @@ async def run(path: Path, pairs: list[str], run_id: str | None, team: Path | Non
 async def resume(run_id: str, team: Path | None, as_json: bool, quiet: bool) -> int:
     settings = load_settings()
     async with local(settings) as client:
-        is_here = await _exists(client, run_id)
+        is_here = await exists(client, run_id)
     if is_here:
-        return await _follow_here(settings, Follower(run_id, as_json, quiet), team)
+        return await follow_here(settings, Follower(run_id, as_json, quiet), team)
     return await wait(run_id, as_json, quiet)
 
 
 async def wait(run_id: str, as_json: bool, quiet: bool) -> int:
     settings, follower = load_settings(), Follower(run_id, as_json, quiet)
     if settings.api_url() is None:
-        return await _follow_here(settings, follower, None)
+        return await follow_here(settings, follower, None)
     async with connect(settings) as client:
         return await follower.follow(client)
 
@@ -101,13 +101,13 @@ async def _name_other_definitions(client: Client, plan: PlanFile, own: Team | No
                 tell(f"warning: the fleet defines agent {name!r} differently and runs its own; see `waybill team show`")
 
 
-async def _exists(client: LocalClient, run_id: str) -> bool:
+async def exists(client: LocalClient, run_id: str) -> bool:
     with suppress(NotFound):
         return bool(await client.call(table.STATUS, StatusRequest(run_id=run_id, steps=False)))
     return False
 
 
-async def _follow_here(settings: Settings, follower: Follower, team: Path | None) -> int:
+async def follow_here(settings: Settings, follower: Follower, team: Path | None) -> int:
     """Follow the run for as long as another process drives it, and then drive it."""
     async with local(settings) as client:
         with suppress(Undriven):
@@ -124,12 +124,12 @@ async def _follow_here(settings: Settings, follower: Follower, team: Path | None
     except Invalid as error:
         raise Refused(f"run {stored.id} does not suit {team or 'an empty team'}:\n{report(error.problems)}") from None
     async with embedded(settings, team_file, agents_of(graph)) as client:
-        with _naming_resume(stored.id):
+        with naming_resume(stored.id):
             return await follower.follow(client)
 
 
 @contextmanager
-def _naming_resume(run_id: str) -> Iterator[None]:
+def naming_resume(run_id: str) -> Iterator[None]:
     try:
         yield
     except asyncio.CancelledError:

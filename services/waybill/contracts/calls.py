@@ -75,6 +75,7 @@ class LoadSession(Message):
     """Answered `recorded` or `absent`."""
 
     op: Literal["session.load"] = "session.load"
+    earlier: bool = Field(default=False, description="Only that of the step which this one goes on from")
 
 
 class Task(Message):

@@ -9,6 +9,7 @@ from waybill.contracts.commits import Change, Commit, CommitId
 from waybill.contracts.fields import QueueName
 from waybill.contracts.limits import MAX_ERROR_CHARS, MAX_FILES_PER_STEP, MAX_RECORDS_PER_ATTEMPT, MAX_SUMMARY_CHARS
 from waybill.contracts.receipt import Finding
+from waybill.contracts.talk import Brief
 from waybill.contracts.values import Files, Value
 
 SCHEMA_VERSION = "1.0"
@@ -80,6 +81,7 @@ class RequestBody(Message):
     api_urls: list[str] | None = Field(default=None, description="Where to move artifacts; to be tried in order")
     repo: Checkout | None = None
     review: Review | None = None
+    brief: Brief | None = None
     allowance: Usage | None = Field(default=None, description="What is reserved for it, in each unit that has a limit")
     scheduled: str | None = Field(default=None, description="The tick, if a schedule started the run")
     output_schema: dict[str, Any] | None = Field(default=None, description="For a model: the step's `schema` check")

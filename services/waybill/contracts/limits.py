@@ -50,6 +50,16 @@ MAX_PATTERN_CHARS = 500
 MAX_HEADS = 1_000  # separate commits that one step follows
 MAX_REMERGES = 10  # times that a merge starts again, after a conflict or a move of its branch
 
+MAX_MESSAGE_CHARS = 16_000  # of one `ask` or `say`; at four bytes each, it still fits inline
+MAX_ATTACHMENTS = 100
+MAX_MESSAGES = 100  # to one run
+MAX_PROPOSED_STEPS = 50  # in an organizer's plan
+MAX_PROPOSED_TRIES = 5  # its steps' max_attempts and max_rounds
+MAX_PLAN_ROUNDS = 3  # for an organizer to write a valid plan
+MAX_REPLANS = 3  # after failures, for one message of the user's
+MAX_COLLECTED_STEPS = 50  # whose summaries a commander is given
+ASK_BUDGET_STEPS = 200
+
 MAX_REMEMBERED_TICKS = 20  # a schedule's newest runs, and its newest stretches of missed ticks
 MAX_COUNTED_TICKS = 1_000  # missed in one outage
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, JsonValue, SerializerFunctionWrapHandler, model_serializer
 
 from waybill.contracts.fields import Document, Name, Seconds, Share
+from waybill.contracts.talk import Ask, Part
 
 OnFailure = Literal["abort_plan", "continue", "ask_commander"]
 Fallback = Literal["fail", "skip", "defaults"]
@@ -63,12 +64,15 @@ class Check(Document):
     json_schema: dict[str, Any] | None = Field(default=None, alias="schema", description="The output must match it")
     files: list[str] | None = Field(default=None, description="Each pattern must match a file in out/")
     agent: str | None = Field(default=None, description="Another agent, which gives a verdict")
+    plan: Literal[True] | None = Field(default=None, description="`ask` writes it: the output is a valid plan")
 
 
 class PlanStep(Document):
     id: Name
     title: str | None = None
     agent: str | None = None
+    role: str | None = Field(default=None, max_length=4_000, description="Who its model is for this step; no template")
+    part: Part | None = None
     input: JsonValue = Field(default=None, description="Default: the item under for_each, otherwise null")
     input_from: str | None = Field(default=None, description="A template naming a JSON file that holds the input")
     files: list[str] | dict[str, str] = Field(default=[], description="Templates that name files for its folder")
@@ -117,6 +121,7 @@ class PlanStep(Document):
 class Plan(Document):
     name: str | None = None
     goal: str | None = Field(default=None, description="What the run is for; a replan that changes it needs confirming")
+    ask: Ask | None = None
     inputs: dict[Name, InputSpec] = {}
     budget: Budget | None = None
     on_failure: OnFailure = "ask_commander"

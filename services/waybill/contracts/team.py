@@ -12,8 +12,10 @@ from waybill.contracts.values import digest
 
 USER = "user"
 COMMANDER = "commander"
+ORGANIZER = "organizer"
+LEADERS = (COMMANDER, ORGANIZER)
 MERGE = "merge"
-BUILT_IN_AGENTS = (USER, COMMANDER, MERGE)
+BUILT_IN_AGENTS = (USER, COMMANDER, MERGE)  # a team may declare the commander, who is otherwise the user
 EDIT = "edit"
 
 
@@ -48,6 +50,7 @@ _KINDS_OF: dict[str, tuple[Kind, ...]] = {
     "program": ("cli",),
     "token_env": ("a2a",),
 }
+_OF_THE_MODEL = {"model", "base_url", "price", "key_env", "settings", "compact_at", "concurrency", "limit", "keys"}
 
 
 class Price(Document):
@@ -100,6 +103,7 @@ class AgentSpec(Document):
     settings: dict[str, Any] = Field(default={}, description="pydantic-ai's model settings, such as temperature")
     output: Literal["text", "json"] = Field(default="text", description="How a command's stdout is read")
     concurrency: int = Field(default=4, ge=1, le=10_000, description="Attempts at once in each worker")
+    description: str | None = Field(default=None, max_length=500, description="What it is good for; models read this")
     capabilities: list[Name] = []
     env: list[str] = Field(default=[], description="Variables passed on, beside PATH, HOME and the locale")
     limit: Limit | None = None
@@ -128,7 +132,8 @@ class AgentSpec(Document):
         """Names this definition. Limits are left out: they do not change what a worker executes."""
         if self.external:  # as written, so that its worker can know it
             return self.external
-        return digest(self.model_dump(exclude={"concurrency", "limit", "keys"}, exclude_defaults=True))[:16]
+        unexecuted = {"concurrency", "limit", "keys", "description"}
+        return digest(self.model_dump(exclude=unexecuted, exclude_defaults=True))[:16]
 
 
 class RepoSpec(Document):
@@ -161,3 +166,14 @@ class Team(Document):
     @field_serializer("agents", mode="wrap")
     def _without_merge(self, agents: dict[str, AgentSpec], serialize: SerializerFunctionWrapHandler) -> Any:
         return serialize({name: spec for name, spec in agents.items() if name != MERGE})
+
+    @field_validator("agents")
+    @classmethod
+    def _with_organizer(cls, agents: dict[str, AgentSpec]) -> dict[str, AgentSpec]:
+        """By default it has the commander's model, and none of its instructions, tools or capabilities."""
+        commander = agents.get(COMMANDER)
+        if commander and commander.kind == "cli":
+            raise ValueError("the commander cannot be a coding agent; give it a 'model' alone")
+        if commander is None or commander.kind != "model" or ORGANIZER in agents:
+            return agents
+        return agents | {ORGANIZER: AgentSpec(**commander.model_dump(include=_OF_THE_MODEL, exclude_unset=True))}

@@ -33,7 +33,6 @@ from waybill.core import (
     sessions,
     stopping,
 )
-from waybill.core.lifecycle import PEOPLE
 from waybill.core.state import Step
 from waybill.core.step_rules import form_faults
 from waybill.core.turn import Turn
@@ -118,7 +117,9 @@ def _delegate(turn: Turn, step: Step, call: Delegate, used: dict[str, float]) ->
     new = iter(children)
     journal.write(turn, step, key, by=step.actor, children=[kept.get(at) or next(new) for at in range(len(call.tasks))])
     endings.take_back(turn, step, "suspended", used=used, charged=step.charged - 1)
-    asked = [child_id for child_id, task in zip(children, tasks, strict=True) if task.agent in PEOPLE]
+    asked = [
+        child_id for child_id, task in zip(children, tasks, strict=True) if policy.is_person(turn.team, task.agent)
+    ]
     agents = ", ".join(sorted({task.agent for task in tasks}))
     reason = "waits for an answer" if asked == children else f"waits for the work that it delegated to {agents}"
     helpers = step.helpers + len(children)
@@ -129,7 +130,7 @@ def _delegate(turn: Turn, step: Step, call: Delegate, used: dict[str, float]) ->
         fields["origin"] = reuse.delegated_fingerprint(step, call.key, place, task)
         if task.form:
             fields |= {"form": forms.as_data(task.form), "use_defaults": task.use_defaults}
-        if step.repo and task.agent not in PEOPLE:
+        if step.repo and not policy.is_person(turn.team, task.agent):
             fields |= heads.view_of(step, call.change) | _lent_scope(turn, step, task.agent)
         turn.advance(turn.create(step, child_id, role="delegate", **fields))
     return None
@@ -153,6 +154,6 @@ def _may_not_delegate(turn: Turn, step: Step, call: Delegate) -> str | None:
     reasons = (
         policy.outranks(team, task.agent, step.agent) or policy.unlisted(team, step.agent, task.agent, "delegate_to")
         for task in call.tasks
-        if team and task.agent not in PEOPLE
+        if team and not policy.is_person(team, task.agent)
     )
     return next(filter(None, reasons), None)

@@ -10,8 +10,8 @@ from waybill.contracts.plan import Check, Stop
 from waybill.contracts.receipt import Evidence, Finding, State
 from waybill.contracts.team import MERGE, USER
 from waybill.contracts.values import Value, Values
-from waybill.core import budgets, endings, exhaustion, failure, heads, merging, policy, review, scope_check
-from waybill.core.computing import compute
+from waybill.core import budgets, endings, exhaustion, failure, heads, merging, policy, proposals, review, scope_check
+from waybill.core.computing import Deferred, compute
 from waybill.core.encoding import encode, shorten
 from waybill.core.lifecycle import subject
 from waybill.core.schemas import schema_findings
@@ -40,6 +40,8 @@ def go_on(turn: Turn, step: Step) -> None:
         _check_next(turn, step)
     elif is_doer and step.into:
         merging.publish(turn, step)
+    elif step.part in ("reply", "plan"):
+        turn.to_revise[step.task_id] = step
     elif is_doer:
         stop = _met_stop(turn, step) if policy.is_planned(step) else None
         endings.close(turn, step, State.VERIFIED if _passed(step) and not is_accepted else State.DONE, **why)
@@ -126,6 +128,11 @@ def _built_in(turn: Turn, step: Step, check: Check, place: int) -> tuple[str, Ve
     if check.files is not None:
         unmatched = [glob for glob in check.files if not any(fnmatchcase(name, glob) for name in step.files)]
         name, problems = "files", [f"no file in out/ matches {glob!r}" for glob in unmatched]
+    elif check.plan:
+        if turn.team is None:  # the timer leaves it to a process that knows the team
+            turn.record(step, "held", wake_at=turn.now)
+            raise Deferred
+        name, problems = "plan", proposals.findings(turn.state, turn.team, step)
     elif schema is not None:
         name = "schema"
         problems = compute(turn, step, f"check {place}", lambda values: schema_findings(schema, values.load(output)))

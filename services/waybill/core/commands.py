@@ -75,4 +75,14 @@ class Replan:
     confirmed: bool = False  # of a change of goal or permissions
 
 
-Command = Submit | Adopt | Restore | Cancel | Answer | SetBudget | Replan
+@dataclass(frozen=True)
+class Say:
+    """A message to the run's commander, or to the agent of one step. The same key again changes nothing."""
+
+    run_id: str
+    key: str
+    text: str
+    step_id: str | None = None
+
+
+Command = Submit | Adopt | Restore | Cancel | Answer | SetBudget | Replan | Say

@@ -7,10 +7,9 @@ from pydantic_core import from_json
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_SUMMARY_CHARS
 from waybill.contracts.receipt import Finding, State
-from waybill.contracts.team import BUILT_IN_AGENTS, USER
-from waybill.core import endings, failure, journal, policy, questions, reuse, review
+from waybill.contracts.team import BUILT_IN_AGENTS, COMMANDER, USER
+from waybill.core import commanding, endings, failure, journal, policy, questions, reuse, review
 from waybill.core.encoding import encode, shorten
-from waybill.core.lifecycle import PEOPLE
 from waybill.core.state import Step
 from waybill.core.turn import Turn
 
@@ -27,12 +26,21 @@ def objection(turn: Turn, step: Step, choice: str, detail: str) -> str | None:
 
 
 def carry_out(turn: Turn, step: Step, decision: Step) -> None:
-    choice, detail = _said(decision)
-    if decision.agent not in PEOPLE:
+    choice, detail = said(decision)
+    if decision.agent != USER:
+        if choice == "ask":
+            text = f"Step {step.id} failed: {step.error}\n{decision.agent} asks: {shorten(detail, MAX_SUMMARY_CHARS)}"
+            failure.escalate(turn, step, step.error or "", text, to_person=True)
+            return
         options: list[str] = questions.shown(decision)["options"]
         if choice not in [option.partition(" ")[0] for option in options] or objection(turn, step, choice, detail):
-            said = decision.error or f"it answered {shorten(choice, 80)!r}"
-            failure.escalate(turn, step, step.error or "", f"{decision.agent} made no decision: {said}", to_person=True)
+            why = decision.error or f"it answered {shorten(f'{choice} {detail}'.strip(), 80)!r}"
+            text = f"Step {step.id} failed: {step.error}\n{decision.agent} made no decision: {why}"
+            failure.escalate(turn, step, step.error or "", text, to_person=True)
+            return
+        if decision.agent == COMMANDER and (too_far := commanding.overreach(turn.team, step, choice, detail)):
+            text = f"Step {step.id} failed: {step.error}\nThe commander would {choice} it, but {too_far}."
+            failure.escalate(turn, step, step.error or "", text, to_person=True)
             return
         if step.unsafe and choice in ("retry", "reassign"):
             text = f"Step {step.id} is not safe to repeat, and {decision.agent} would {choice} it: {step.error}"
@@ -40,6 +48,8 @@ def carry_out(turn: Turn, step: Step, decision: Step) -> None:
             return
     if choice == "skip" or decision.state == State.SKIPPED:
         failure.skip(turn, step, step.error)
+    elif choice == "replan":
+        turn.to_revise[step.task_id] = step
     elif choice == "accept":
         why = f"accepted by {decision.agent}, though its check failed"
         turn.record(step, "waived", State.DONE, awaits=None, reason=why)
@@ -50,12 +60,12 @@ def carry_out(turn: Turn, step: Step, decision: Step) -> None:
         endings.stop(turn, step, State.FAILED, error="; ".join(filter(None, [step.error, decision.error])))
 
 
-def _said(decision: Step) -> tuple[str, str]:
+def said(decision: Step) -> tuple[str, str]:
     """An agent may answer as a person types, or with `choice` and `detail`."""
-    said = dict(decision.output or {}).get("data")
-    if isinstance(said, dict):
-        return str(said.get("choice")).lower(), str(said.get("detail") or "")
-    choice, _, detail = (said if isinstance(said, str) else "").strip().partition(" ")
+    data = dict(decision.output or {}).get("data")
+    if isinstance(data, dict):
+        return str(data.get("choice")).lower(), str(data.get("detail") or "")
+    choice, _, detail = (data if isinstance(data, str) else "").strip().partition(" ")
     return choice.lower(), detail.strip()
 
 

@@ -11,6 +11,7 @@ from waybill.contracts.receipt import State
 from waybill.contracts.team import MERGE, Team
 from waybill.core import (
     approvals,
+    briefing,
     budgets,
     exhaustion,
     failure,
@@ -25,7 +26,6 @@ from waybill.core import (
 )
 from waybill.core.admission import Admission, Obstacle
 from waybill.core.backlog import priority_of
-from waybill.core.lifecycle import PEOPLE
 from waybill.core.state import Step
 from waybill.core.turn import Turn
 
@@ -92,13 +92,15 @@ def _send(turn: Turn, team: Team, step: Step) -> Obstacle | None:
     state, agent = turn.state, step.agent or ""
     if policy.is_halted(state, step):
         stopping.cancel(turn, step)
-    elif agent in PEOPLE:
+    elif policy.is_person(team, agent):
         questions.ask(turn, team, step)
     elif why := policy.unfit(team, agent, policy.requires(state, step)):
         fail_unaccepted(turn, step, why)
     elif agent == MERGE and not (step.into or step.role in ("pin", "publish")):
         fail_unaccepted(turn, step, f"{MERGE!r} takes only a plan's merge steps")
     elif not (gaps.ask_if_it_may_have_run(turn, step) or approvals.ask_if_risky(turn, team, step)):
+        if briefing.reads_others(step):
+            briefing.brief_of(state, team, step)  # so that its rows are at hand before anything is recorded
         admission = Admission()
         if obstacle := (
             write_scopes.take(turn, step, admission)

@@ -24,7 +24,8 @@ def done(turn: Turn, step: Step, *, by: str = ORCHESTRATOR, facts: dict[str, Any
     if step.error is not None:
         result["error"] = None
     spec = turn.state.node(step).spec
-    if step.budget or step.merging or (policy.is_planned(step) and (spec.accept or spec.stop or step.repo)):
+    has_sequel = spec.accept or spec.stop or step.repo or step.part == "reply"
+    if step.budget or step.merging or (has_sequel and policy.is_planned(step)):
         turn.record(step, "done", State.DONE, by=by, facts=facts, **clear_waits(step), **result)
         turn.advance(step)
     else:

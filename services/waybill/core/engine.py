@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from waybill.contracts.errors import Refused
-from waybill.core import dispatch, exhaustion, people, progress, recovery, replanning, reports, restoring, runs
-from waybill.core.commands import Adopt, Answer, Cancel, Replan, Restore, SetBudget, Submit
+from waybill.core import dispatch, exhaustion, people, progress, recovery, replanning, reports, restoring, runs, talk
+from waybill.core.commands import Adopt, Answer, Cancel, Replan, Restore, Say, SetBudget, Submit
 from waybill.core.events import Asked, Backlogged, Computed, Due, Event, Overdue, Received, Stray
 from waybill.core.slice import Missing, Need
 from waybill.core.turn import Turn
@@ -30,6 +30,7 @@ RULES: dict[type, Callable[[Turn, Any], None]] = {
     Answer: people.answer,
     SetBudget: exhaustion.set_budget,
     Replan: replanning.replan,
+    Say: talk.say,
 }
 
 
@@ -49,13 +50,15 @@ def decide(turn: Turn, events: Sequence[Event], refusals: dict[int, Refused]) ->
             turn.asker = None
 
     # A replan counts what each step waits for, so nothing else may be half done.
-    replans = deque(place for place, event in enumerate(events) if isinstance(event, Replan))
+    replans = deque(place for place, event in enumerate(events) if isinstance(event, Replan | Say))
     for place, event in enumerate(events):
-        if not isinstance(event, Replan):
+        if not isinstance(event, Replan | Say):
             turn.then(begin, place)
-    while turn.agenda or turn.to_advance or replans or turn.to_dispatch:
+    while turn.agenda or turn.to_advance or turn.to_revise or replans or turn.to_dispatch:
         if not turn.agenda and not turn.to_advance:
-            if replans:
+            if turn.to_revise:
+                turn.then(talk.revise, turn.to_revise.pop(next(iter(turn.to_revise))))
+            elif replans:
                 turn.then(begin, replans.popleft())
             else:  # last, so that a ticket can be filled by a step that this turn made ready
                 turn.then(dispatch.dispatch_all)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from waybill.contracts.limits import MAX_AGENT_DECISIONS, MAX_ERROR_CHARS
+from waybill.contracts.limits import MAX_ERROR_CHARS
 from waybill.contracts.receipt import State
-from waybill.contracts.team import COMMANDER
-from waybill.core import endings, policy
+from waybill.contracts.team import USER
+from waybill.core import commanding, endings, policy
 from waybill.core.encoding import shorten
 from waybill.core.state import Step
 from waybill.core.turn import Turn
@@ -79,9 +79,11 @@ def escalate(turn: Turn, step: Step, error: str, text: str, *, to_person: bool =
     options = ["done RESULT", "retry", "skip", "abort"] if about else ["retry", "skip", "abort"]
     if step.agent and not about and not step.into:  # only verified commits are merged, and only by `merge`
         options[2:2] = ["reassign AGENT", *(["accept"] if has_failed_check else [])]
-    decider = turn.state.node(step).spec.decider
-    if to_person or decider in (None, step.agent) or step.decisions >= MAX_AGENT_DECISIONS:
-        decider = COMMANDER
+    if step.part in ("plan", "merge") and not about:  # nobody else does these, and without them there is no result
+        options = ["retry", "abort"]
+    elif not about and not step.part and commanding.may_replan(turn.state, step):
+        options.insert(-1, "replan HINT")
+    decider = USER if to_person else commanding.decider_of(turn.state, step)
     findings = step.evidence[-1]["findings"] if has_failed_check else []
     shown: dict[str, Any] = {"text": text, "options": options, "step": step.id, "error": error, "findings": findings}
     if has_failed_check:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_ITEMS, PAGE_STEPS
 from waybill.contracts.receipt import State
-from waybill.contracts.values import Files, Value, Values
-from waybill.core import budgets, endings, forms, heads
+from waybill.contracts.values import Files, Value, Values, digest
+from waybill.core import briefing, budgets, endings, forms, heads
 from waybill.core.computing import compute
 from waybill.core.encoding import encode, shorten
 from waybill.core.graph import Node
@@ -54,6 +54,10 @@ def _create(turn: Turn, parent: Step, step_id: str, changes: dict[str, Any]) -> 
 def _doer(node: Node) -> dict[str, Any]:
     spec = node.spec
     doer: dict[str, Any] = {"agent": spec.agent} if spec.repeatable else {"agent": spec.agent, "unsafe": True}
+    if spec.part:
+        doer["part"] = spec.part.kind
+    if spec.role:
+        doer["role_hash"] = digest(spec.role)[:16]
     if spec.form:
         doer |= {"form": forms.as_data(spec.form), "use_defaults": spec.fallback == "defaults"}
     return doer
@@ -136,6 +140,9 @@ def _join_page(turn: Turn, step: Step) -> None:
 
 def _finish_group(turn: Turn, group: Step) -> None:
     state = turn.state
+    if group.role == "run" and state.graph(group).plan.ask:
+        _done(turn, group, *briefing.last_word(state, group))
+        return
     template = state.graph(group).output if group.role == "run" else None
     last = state.step(group.run_id, member_id(group, next(reversed(state.node(group).children))))
     output = last.output or NULL

@@ -42,7 +42,7 @@ TRANSITIONS: dict[tuple[State | None, State], frozenset[Party]] = {
     **{(old, State.SUPERSEDED): frozenset({Party.ORCHESTRATOR}) for old in State if old != State.SUPERSEDED},
 }
 
-PEOPLE = (USER, COMMANDER)
+PEOPLE = (USER, COMMANDER)  # who may be a person; a step that reaches one is always the user's by then
 _OUTCOMES = {State.DONE: RunState.COMPLETED, State.FAILED: RunState.FAILED, State.CANCELLED: RunState.CANCELLED}
 
 
@@ -208,7 +208,7 @@ def _parties(step: Step | None, receipt: Receipt) -> frozenset[Party]:
         return _OWNER
     if step.lane == "mailed" and receipt.actor.startswith(f"{step.agent}@"):
         return frozenset({Party.RECEIVER})
-    if is_caller(receipt.actor) and (step.agent in PEOPLE or receipt.state is None):
+    if is_caller(receipt.actor) and (step.agent == USER or receipt.state is None):
         return frozenset({Party.PERSON})
     return frozenset()
 

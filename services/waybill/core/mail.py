@@ -17,7 +17,7 @@ from waybill.contracts.envelope import (
     Settled,
 )
 from waybill.contracts.values import value_hash
-from waybill.core import heads, policy
+from waybill.core import briefing, heads, policy
 from waybill.core.state import Step, task_id
 from waybill.core.turn import Turn
 
@@ -67,6 +67,7 @@ def send_request(turn: Turn, step: Step) -> None:
             apart=policy.runs_apart(state, step),
             repo=heads.checkout(state, step),
             review=Review.model_validate(step.review) if step.review else None,
+            brief=briefing.brief_of(state, turn.team, step),
             allowance=step.allowance or None,
             scheduled=run.scheduled,
             output_schema=policy.output_schema(state, turn.team, step),

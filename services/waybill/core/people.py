@@ -10,7 +10,6 @@ from waybill.contracts.team import USER
 from waybill.core import budgets, decisions, endings, exhaustion, failure, forms, journal, policy
 from waybill.core.commands import Answer
 from waybill.core.encoding import clean, shorten
-from waybill.core.lifecycle import PEOPLE
 from waybill.core.state import Step, task_id
 from waybill.core.turn import Turn
 
@@ -58,9 +57,9 @@ def _answer(turn: Turn, command: Answer) -> None:
 
 
 def _was_approved(step: Step) -> bool:
-    if step.agent in PEOPLE:
+    if step.agent == USER:
         return not step.form and step.state in (State.DONE, State.VERIFIED)
-    return step.approved is not None or any(item["by"] in PEOPLE and item["passed"] for item in step.evidence)
+    return step.approved is not None or any(item["by"] == USER and item["passed"] for item in step.evidence)
 
 
 def _choose(turn: Turn, step: Step, word: str, rest: str) -> None:

@@ -5,8 +5,7 @@ from zlib import crc32
 
 from waybill.contracts.errors import nearest
 from waybill.contracts.limits import MAX_RETRY_DELAY_SECONDS, PERSON_TIMEOUT_SECONDS, STEP_TIMEOUT_SECONDS
-from waybill.contracts.team import EDIT, Team
-from waybill.core.lifecycle import PEOPLE
+from waybill.contracts.team import COMMANDER, EDIT, USER, Team
 from waybill.core.slice import Slice
 from waybill.core.state import Step
 
@@ -14,6 +13,10 @@ from waybill.core.state import Step
 def is_planned(step: Step) -> bool:
     """The plan names it. Other steps borrow their parent's limits, and nothing else."""
     return step.role in ("step", "item")
+
+
+def is_person(team: Team | None, agent: str) -> bool:
+    return agent == USER or (agent == COMMANDER and not (team and COMMANDER in team.agents))
 
 
 def requires(state: Slice, step: Step) -> list[str]:
@@ -31,7 +34,7 @@ def output_schema(state: Slice, team: Team | None, step: Step) -> dict[str, Any]
 
 def timeout_seconds(state: Slice, step: Step) -> float:
     spec = state.node(step).spec
-    if step.agent in PEOPLE:
+    if step.agent == USER:
         return spec.wait_timeout or (spec.timeout if is_planned(step) else None) or PERSON_TIMEOUT_SECONDS
     return spec.timeout or STEP_TIMEOUT_SECONDS
 

@@ -4,9 +4,9 @@ from typing import Any, cast
 
 from waybill.contracts.limits import MAX_INLINE_BYTES
 from waybill.contracts.receipt import State
-from waybill.contracts.team import Team
+from waybill.contracts.team import USER, Team
 from waybill.contracts.values import Inline, Value, digest, value_hash
-from waybill.core import heads, policy
+from waybill.core import heads, policy, reuse
 from waybill.core.encoding import encode, shorten
 from waybill.core.scope import NULL
 from waybill.core.state import Question, Step
@@ -30,7 +30,9 @@ def shown_text(value: Value | None) -> str:
 
 
 def ask(turn: Turn, team: Team, step: Step) -> None:
-    question, deadline = _question(step), turn.now + policy.timeout_seconds(turn.state, step)
+    if step.agent != USER:  # a commander's, in a team that has none. So replay need not know the team
+        turn.record(step, "passed_on", agent=USER, origin=reuse.fingerprint(step))
+    question, deadline = _question(turn, step), turn.now + policy.timeout_seconds(turn.state, step)
     turn.record(step, "requested", State.REQUESTED, lane=None)
     turn.record(step, "asked", State.BLOCKED, question=question, reason="waits for a person", wake_at=deadline)
     if team.policy.notify:
@@ -39,19 +41,23 @@ def ask(turn: Turn, team: Team, step: Step) -> None:
         turn.notices.append({**about, "question": question | {"text": text}, "form": step.form})
 
 
-def _question(step: Step) -> Question:
-    question = _in_words(step)
+def _question(turn: Turn, step: Step) -> Question:
+    question = _in_words(turn, step)
     if changes := shown(step).get("changes") if step.role in OWN_ROLES else heads.parts_of(step.heads):
         question["changes"] = changes
     return question
 
 
-def _in_words(step: Step) -> Question:
+def _in_words(turn: Turn, step: Step) -> Question:
     given = step.input or NULL
     subject = digest([value_hash(given), step.input_files, step.form, *(head["id"] for head in step.heads)])
     if step.role in OWN_ROLES:
         own = shown(step)
         return Question(text=own["text"], options=own["options"], subject=own.get("subject", subject))
+    if step.role == "check" and (checked := turn.state.step(step.run_id, step.parent or "")).part == "plan":
+        lines = [f"- {encode(each).decode()}" for each in cast(Inline, checked.output)["data"]["steps"]]
+        text = "\n".join(["Run this plan? To deny it sends your remark to the organizer.", *lines])
+        return Question(text=text, options=["approve", "deny"], subject=subject)
     text = ("Fill in the form." if step.form else "Approve?") if given == NULL else shown_text(given)
     lead = f"Does the output of {step.parent} pass? " if step.role == "check" else ""
     return Question(text=lead + text, options=[] if step.form else ["approve", "deny"], subject=subject)

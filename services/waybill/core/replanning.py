@@ -13,7 +13,7 @@ from waybill.core.state import Run, Step, task_id
 from waybill.core.turn import Turn
 
 
-def replan(turn: Turn, command: Replan) -> None:
+def replan(turn: Turn, command: Replan, *, by: str = USER) -> None:
     state, root = turn.state, root_of(turn, command.run_id)
     run, old, new = state.runs[root.run_id], state.graph(root), command.graph
     steps = {step.id: step for step in state.several(run.id, old.root.children | new.root.children)}
@@ -32,7 +32,7 @@ def replan(turn: Turn, command: Replan) -> None:
     ):
         return
 
-    _begin_version(turn, root, command)
+    _begin_version(turn, root, command, by)
     if root_budget(new) != root_budget(old):
         exhaustion.set_limits(turn, root, root_budget(new))
     finished = {name: steps[name] for name, fate in change.fates.items() if fate == "kept" and steps[name].closed}
@@ -77,7 +77,7 @@ def _is_gone(step: Step) -> bool:
     return step.closed and step.state == State.SUPERSEDED
 
 
-def _begin_version(turn: Turn, root: Step, command: Replan) -> None:
+def _begin_version(turn: Turn, root: Step, command: Replan, by: str) -> None:
     run, graph = turn.state.runs[root.run_id], command.graph
     version = run.version + 1
     forced = run.forced | dict.fromkeys(filter(None, (command.redo, *root.to_redo)), version)
@@ -91,4 +91,4 @@ def _begin_version(turn: Turn, root: Step, command: Replan) -> None:
         turn.record(root, "reopened", State.PENDING)
     turn.state.graphs[graph.hash] = turn.changes.graphs[graph.hash] = graph
     about = {"name": graph.plan.name, "plan_hash": graph.hash, "version": version, "forced": forced}
-    turn.record(root, "replanned", by=USER, facts={"run": about, "plan": graph.data}, **changes)
+    turn.record(root, "replanned", by=by, facts={"run": about, "plan": graph.data}, **changes)

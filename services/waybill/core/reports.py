@@ -119,6 +119,8 @@ def _may_not_take(turn: Turn, step: Step, receiver: str) -> str | None:
         return None
     if why := policy.unlisted(turn.team, step.agent, receiver, "handoff_to"):
         return why
+    if step.part in ("reply", "plan", "merge"):
+        return f"only the {step.agent} does step {step.id}"
     if step.role == "delegate":  # a child stays within its parent's capabilities, whoever does it
         return policy.outranks(turn.team, receiver, turn.state.step(step.run_id, step.parent or "").agent)
     return policy.unfit(turn.team, receiver, policy.requires(turn.state, step))

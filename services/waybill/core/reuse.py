@@ -18,6 +18,8 @@ def fingerprint(step: Step) -> str:
     work: list[Any] = [step.node, step.role, step.agent, value_hash(step.input or NULL), step.input_files, step.form]
     if (step.repo and not step.into) or (step.heads and step.agent in PEOPLE):
         work += [step.repo, step.writes, [head["id"] for head in step.heads]]
+    if step.role_hash:
+        work.append(step.role_hash)
     return step.origin or digest(work)
 
 

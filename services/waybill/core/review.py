@@ -1,8 +1,9 @@
 """A failed check sends the step back with its findings, for as long as that may help."""
 
 from waybill.contracts.receipt import Finding
+from waybill.contracts.team import USER
 from waybill.core import failure, merging
-from waybill.core.lifecycle import PEOPLE, subject
+from waybill.core.lifecycle import subject
 from waybill.core.scope import NULL
 from waybill.core.state import Returned, Step
 from waybill.core.turn import Turn
@@ -13,7 +14,7 @@ def on_failed_check(turn: Turn, step: Step, *, has_verdict: bool) -> None:
     verdict, most = step.evidence[-1], turn.state.node(step).spec.max_rounds if has_verdict else 1
     problems = "; ".join(finding["problem"] for finding in verdict["findings"]) or "it gave no reason"
     error = f"check failed ({verdict['check']}): {problems}"
-    if step.into and has_verdict and verdict["by"] not in PEOPLE:
+    if step.into and has_verdict and verdict["by"] != USER:
         merging.send_back(turn, step, error)
         return
     rounds = step.review["round"] if step.review else 1
@@ -24,7 +25,7 @@ def on_failed_check(turn: Turn, step: Step, *, has_verdict: bool) -> None:
         return
     elif most > 1:
         error += f" (round {rounds} of {most})"
-    failure.fail(turn, step, error, decided=verdict["by"] in PEOPLE and most == 1)
+    failure.fail(turn, step, error, decided=verdict["by"] == USER and most == 1)
 
 
 def next_round(step: Step, advice: list[Finding]) -> Returned:

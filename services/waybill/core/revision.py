@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from waybill.contracts.plan import PlanStep
 from waybill.contracts.receipt import State
+from waybill.contracts.team import USER
 from waybill.contracts.values import Value, value_hash
 from waybill.core.budgets import limits_of
 from waybill.core.graph import Graph, Node
@@ -116,7 +117,7 @@ def _guards_as_much(old: Node, new: Node) -> bool:
     was, now = (
         (it.on_failure, it.spec.when, it.spec.fallback, it.spec.tolerate, not it.spec.form) for it in (old, new)
     )
-    return new.spec.agent in PEOPLE and was == now and set(old.successors) <= set(new.successors)
+    return new.spec.agent in (USER, old.spec.agent) and was == now and set(old.successors) <= set(new.successors)
 
 
 def _agents(specs: list[PlanStep]) -> set[str]:

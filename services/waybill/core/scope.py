@@ -97,11 +97,11 @@ def _field(step: Step, field: str) -> Value:
     if field == "commit":
         return {"data": step.change["id"] if step.change and step.output else None}
     if field == "summary":
-        return {"data": step.summary or _summary_of(step.output)}
+        return {"data": step.summary or summary_of(step.output)}
     return {"data": str(step.state) if field == "state" else getattr(step, field)}
 
 
-def _summary_of(output: Value | None) -> str:
+def summary_of(output: Value | None) -> str:
     if output is None:
         return ""
     if "data" not in output:

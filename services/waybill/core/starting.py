@@ -9,7 +9,7 @@ from waybill.contracts.limits import MAX_FILES_PER_STEP, MAX_KEY_CHARS
 from waybill.contracts.receipt import State
 from waybill.contracts.team import MERGE
 from waybill.contracts.values import Files, Reference, Value, Values
-from waybill.core import endings, groups, heads, merging, pinning, policy, reuse
+from waybill.core import briefing, endings, groups, heads, merging, pinning, policy, reuse
 from waybill.core.backlog import rank_for
 from waybill.core.branches import own_branch
 from waybill.core.computing import compute
@@ -68,9 +68,9 @@ def _has_commits(turn: Turn, step: Step) -> bool:
 
 
 def _put_in_line(turn: Turn, step: Step, **changes: Any) -> None:
-    # A step that returns keeps its age.
-    rank = step.rank or rank_for(policy.priority(turn.state, step), turn.state.next_number())
-    turn.record(step, "queued", lane="queued", rank=rank, **changes)
+    if not step.rank:  # a step that returns keeps its age
+        changes["rank"] = rank_for(policy.priority(turn.state, step), turn.state.next_number())
+    turn.record(step, "queued", lane="queued", **changes)
 
 
 def _bind(turn: Turn, step: Step) -> Bound:
@@ -81,6 +81,7 @@ def _bind(turn: Turn, step: Step) -> Bound:
     own = (node.input, node.files, node.keys, node.writes, node.into)
     scope = scope_of(turn.state, step, (when, for_each) if for_each else (when, *own))
     default, is_merge = step.item or NULL, node.spec.agent == MERGE
+    attached = {} if is_merge else briefing.attachments(turn.state, step)
     sources = merging.sources(turn.state, step) if is_merge and step.role == "step" else None
 
     def work(values: Values) -> Bound:
@@ -92,12 +93,15 @@ def _bind(turn: Turn, step: Step) -> Bound:
             return Bound(items=groups.split(scope.render(for_each, values), values))
         if node.input and node.spec.input_from:
             given = _content_of(scope.render(node.input, values))
+        elif node.spec.part and not node.input:
+            given = values.keep(node.spec.part.given)
         else:
             given = scope.value(node.input, values) if node.input else default
         fields: dict[str, Any] = {"repo": node.spec.repo} if node.spec.repo else {}
         if node.writes:
             fields["writes"] = rendered_writes(scope.render(node.writes, values))
-        return Bound(given, _files(node, scope, values), _keys(node, scope, values), fields=fields)
+        files = attached | (_files(node, scope, values) or {})
+        return Bound(given, files, _keys(node, scope, values), fields=fields)
 
     return compute(turn, step, "input", work)
 

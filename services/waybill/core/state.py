@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from waybill.contracts.commits import Change, Commit, Pin
 from waybill.contracts.receipt import Evidence, Finding, RunState, State
+from waybill.contracts.talk import PartKind
 from waybill.contracts.values import Files, Reference, Value
 
 # What a step is to its parent. The run itself is the root step, whose id is empty.
@@ -131,6 +132,8 @@ class Step(Struct, omit_defaults=True, gc=False):
     index: int | None = None
     input: Value | None = None
     input_files: Files = {}
+    part: PartKind | None = None  # in the run's conversation
+    role_hash: str | None = None  # of the role that the plan gives its agent
     function: str | None = None
     output: Value | None = None
     files: Files = {}

@@ -17,7 +17,7 @@ from waybill.core.schemas import schema_fault
 from waybill.core.template_tags import OPENING
 
 _AGENT_OPTIONS = ["input", "files", "requires", "accept", "max_attempts", "retry_delay", "timeout", "repeatable"]
-_AGENT_OPTIONS += ["max_rounds", "decider", "form", "wait_timeout", "fallback", "keys", "input_from", "repo"]
+_AGENT_OPTIONS += ["max_rounds", "decider", "form", "wait_timeout", "fallback", "keys", "input_from", "repo", "role"]
 _FAN_OUT_OPTIONS = ("max_parallel", "tolerate", "item_budget")
 _WANTED = {
     "string": "text",
@@ -59,6 +59,8 @@ def step_problems(spec: PlanStep, at: Keys) -> Iterator[Problem]:
         yield Problem((*at, "decider"), f"nobody is asked under 'on_failure: {spec.on_failure}'")
     if spec.decider is not None and spec.decider == spec.agent != USER:
         yield Problem((*at, "decider"), f"{spec.agent!r} does this step, so another agent must decide about it")
+    if spec.part and (spec.for_each is not None or len(at) > 2):
+        yield Problem((*at, "part"), "a part of the conversation is one step, outside any for_each")
     yield from _person_problems(spec, at)
 
 
@@ -93,6 +95,7 @@ def field_misfit(field: FormField, value: Any) -> str | None:
 def _check_problems(check: Check, spec: PlanStep, at: Keys) -> Iterator[Problem]:
     kinds = {"expect": check.expect, "schema": check.json_schema, "files": check.files, "agent": check.agent}
     given = [kind for kind, value in kinds.items() if value is not None]
+    given += ["plan"] if check.plan else []
     if not given:
         yield Problem(at, f"a check needs one of {', '.join(kinds)}")
     elif len(given) > 1:
@@ -107,7 +110,7 @@ def _check_problems(check: Check, spec: PlanStep, at: Keys) -> Iterator[Problem]
             yield Problem((*at, "files", index), "a pattern is not a template; use 'expect', which can read 'files'")
         elif not _is(FileName, pattern):
             yield Problem((*at, "files", index), f"{pattern!r} can match no file; write a path relative to out/")
-    if check.agent is not None and (check.agent == spec.agent or {check.agent, spec.agent} == {USER, COMMANDER}):
+    if check.agent is not None and check.agent == spec.agent:
         yield Problem((*at, "agent"), f"{check.agent!r} does this step, so another agent must check it")
 
 

@@ -71,6 +71,7 @@ class Turn:
         self.results: dict[tuple[str, str], Any | StepError] = {}
         self.agenda: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
         self.to_advance: deque[Step] = deque()
+        self.to_revise: dict[str, Step] = {}  # steps whose outcome calls for a new plan version, by task id
         self.to_dispatch: dict[str, None] = {}  # lines, in a fixed order
         self.lines_left: deque[str] = deque()  # of one pass over those, whose order a wait for rows must not change
         self.looked_at: Counter[str] = Counter()  # steps, by line; a wait for rows must not start the count again

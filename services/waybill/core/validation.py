@@ -47,6 +47,11 @@ def check_team(graph: Graph, team: Team) -> None:
             if source.writes and not source.accept:
                 why = f"only VERIFIED commits are merged, and step {source.id!r} has no check; give it 'accept'"
                 problems.add((*node.path, "from"), why)
+        if COMMANDER in team.agents and spec.agent == COMMANDER and spec.form:
+            problems.add((*node.path, "form"), "the team's commander is no person; only 'agent: user' fills in a form")
+        for at, agent in checkers if COMMANDER not in team.agents else ():
+            if {agent, spec.agent} == {USER, COMMANDER}:
+                problems.add(at, "the team has no commander, so the user would both do this step and check it")
         for index, capability in enumerate(spec.requires):
             if spec.agent in capabilities and capability not in (held := capabilities[spec.agent]):
                 problems.add(

@@ -8,7 +8,7 @@ from pydantic_core import ErrorDetails
 from waybill.contracts.errors import Invalid, nearest
 from waybill.contracts.fields import NAME_PATTERN
 from waybill.contracts.plan import Plan
-from waybill.contracts.team import BUILT_IN_AGENTS, Team
+from waybill.contracts.team import BUILT_IN_AGENTS, COMMANDER, Team
 from waybill.core.graph import Graph, compile_plan
 from waybill.core.lookup import Keys, describe
 from waybill.core.problems import Problems
@@ -35,7 +35,7 @@ def graph_of(tree: Any, problems: Problems) -> Graph | None:
 def team_of(tree: Any, problems: Problems) -> Team | None:
     agents = tree.get("agents") if isinstance(tree, dict) else None
     for name in BUILT_IN_AGENTS:
-        if isinstance(agents, dict) and name in agents:
+        if isinstance(agents, dict) and name in agents and name != COMMANDER:
             problems.add(("agents", name), f"{name!r} is the name of a built-in agent; choose another")
     return validated(tree, Team, problems)[0]
 

@@ -9,8 +9,8 @@ from pydantic_core import to_json
 
 from waybill.contracts.errors import NotFound, nearest
 from waybill.contracts.receipt import State
+from waybill.contracts.team import USER
 from waybill.core.graph import Graph
-from waybill.core.lifecycle import PEOPLE
 from waybill.core.schedules import Schedule
 from waybill.ledger import rows
 from waybill.ledger.database import Database, Session
@@ -86,7 +86,7 @@ class Schedules:
         )
         by_agents = f"SELECT state, count(*) {planned} AND agent IS NOT NULL AND NOT (agent = ANY($4)) GROUP BY state"
         async with self._database.reading() as session:
-            found = await session.fetch(by_agents, self._project, first, beyond, list(PEOPLE))
+            found = await session.fetch(by_agents, self._project, first, beyond, [USER])
             skipped = await session.fetch(f"SELECT body {planned} AND state = 'SKIPPED'", self._project, first, beyond)
         counts = {row[0]: row[1] for row in found}
         failed = sum(rows.read_step(body).error is not None for (body,) in skipped)

@@ -20,6 +20,7 @@ from waybill.operations import (
     steering,
     stored_records,
     submitting,
+    talking,
     teams,
     tokens,
     validating,
@@ -60,6 +61,8 @@ def _add(
 
 SUBMIT = _add("submit", "submit", submitting.submit)
 SUBMIT_MANY = _add("submit_many", "submit", submitting.submit_many)
+ASK = _add("ask", "submit", talking.ask)
+SAY = _add("say", "submit", talking.say)
 CANCEL = _add("cancel", "submit", steering.cancel)
 ANSWER = _add("answer", "approve", steering.answer)
 BUDGET = _add("budget", "approve", steering.set_budget)

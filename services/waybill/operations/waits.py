@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from waybill.contracts.receipt import State
+from waybill.contracts.team import USER
 from waybill.core.graph import Graph
 from waybill.core.holds import GATE
 from waybill.core.journal import effect_name
-from waybill.core.lifecycle import PEOPLE
 from waybill.core.scope import member_id
 from waybill.core.state import Step
 from waybill.ledger.holders import Holds
@@ -42,7 +42,7 @@ class Waits:
         """`acting` is the step itself, or the helper that it waits for."""
         reasons = [self._wait(acting)]
         doing = {"check": "checked", "decision": "decided"}.get(acting.role)
-        if doing and acting.agent not in PEOPLE:
+        if doing and acting.agent != USER:
             reasons.insert(0, f"being {doing} by {acting.actor if acting.lane == 'owned' else acting.agent}")
         if step.open_effects and step.lane != "owned":
             names = ", ".join(repr(effect_name(key)) for key in step.open_effects)

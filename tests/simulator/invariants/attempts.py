@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pydantic_core import from_json
 from waybill.contracts.envelope import Grant, Request
-from waybill.core.commands import Replan
+from waybill.core.commands import Replan, Say
 
 from tests.simulator.invariants.base import Checker, Violation
 
@@ -27,7 +27,8 @@ class States(Checker):
         self._results = set()  # every output that a run has had
 
     def on_commit(self, orchestrator, items, commit):
-        self._replanned |= {it.run_id for it in items if isinstance(it, Replan)}
+        self._replanned |= {it.run_id for it in items if isinstance(it, Replan | Say)}
+        self._replanned |= {run.id for run in commit.changes.runs.values() if self.world.graphs[run.id].plan.ask}
 
     def _is_kept(self, task, receipt, old):
         """An earlier version's result, a form's defaults, or an output that its decider accepted."""
