@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from waybill.agents.runner_handle import RunnerHandle
 from waybill.agents.server_handle import ServerHandle
-from waybill.contracts.errors import Refused
 from waybill.contracts.limits import RUNNER_IDLE_SECONDS
 
 _FORKS_AT_ONCE = 4  # short steps free their runners sooner than more could be forked
@@ -87,9 +86,9 @@ class Pool:
             try:
                 self.give_back(await (await self.server()).fork())
                 failures = 0
-            except (Refused, OSError) as error:
+            except Exception as error:  # whatever it is, the steps must not wait for ever
                 failures += 1  # a fork server that was just killed is no fault of the waiting steps
-                if isinstance(error, Refused) or failures == _FORK_TRIES:
+                if not isinstance(error, OSError) or failures == _FORK_TRIES:
                     while self._someone_waits():
                         self._waiting.popleft().set_exception(error)
 

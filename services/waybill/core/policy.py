@@ -27,7 +27,7 @@ def requires(state: Slice, step: Step) -> list[str]:
 def output_schema(state: Slice, team: Team | None, step: Step) -> dict[str, Any] | None:
     """A model is told the shape that its output will be checked against."""
     agent = team.agents.get(step.agent or "") if team else None
-    if not (agent and agent.model and is_planned(step)):
+    if not (agent and (agent.model or agent.cli) and is_planned(step)):
         return None
     return next(filter(None, (check.json_schema for check in state.node(step).spec.accept)), None)
 

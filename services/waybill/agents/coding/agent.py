@@ -22,7 +22,7 @@ INSTALLING = {
 def find_program(spec: AgentSpec, team_folder: Path) -> str | None:
     assert spec.cli
     if spec.program and "/" in spec.program:
-        return shutil.which(team_folder / Path(spec.program).expanduser())
+        return shutil.which(str(team_folder / Path(spec.program).expanduser()))
     names = (spec.program,) if spec.program else TOOLS[spec.cli].programs
     found = next(filter(None, (shutil.which(name, path=agent_environment(())["PATH"]) for name in names)), None)
     return found and str(Path(found).absolute())

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from waybill.agents.coding import TOOLS, prompts
 from waybill.agents.coding.conversation import Conversation
 from waybill.agents.coding.own_tools import own_servers
@@ -33,8 +35,12 @@ class CodingWork:
         with attempt.scratch.socket_folder() as folder, Relay(attempt, folder) as relay:
             launch, repo = self._launch(attempt, relay), attempt.terms["repo"]
             conversation = Conversation(attempt, relay, TOOLS[self._spec["cli"]], launch, self._spec["price"])
-            wants_json = self._spec["output"] == "json" and not launch.schema
+            shape = attempt.terms["output_schema"]
+            is_data = bool(shape and shape.get("type") != "string")
+            wants_json = (self._spec["output"] == "json" or is_data) and not launch.schema
             rules = prompts.rules(launch, repo["writes"] if repo else None, wants_json)
+            if wants_json and shape:  # in words, since OpenAI enforces only a few kinds of schema
+                rules += f" It must match this JSON Schema: {to_json(shape).decode()}"
             task = prompts.check(data, launch, bool(repo)) if launch.schema else prompts.as_prose(data)
             answer = conversation.answer(task, data, rules)
         if answer is None or not (wants_json or launch.schema):
