@@ -35,6 +35,20 @@ class Postgres(Server):
     def drop_database(self, url: str) -> None:
         self._execute(f"DROP DATABASE IF EXISTS {urlsplit(url).path[1:]} WITH (FORCE)")
 
+    def dump(self, url: str) -> str:
+        """Returns the name of a file on the server's host, for `load`."""
+        name = f"{secrets.token_hex(6)}.dump"
+        self._client("pg_dump", url, "--format=custom", f"--file={name}")
+        return name
+
+    def load(self, dump: str, url: str) -> None:
+        self._client("pg_restore", url, "--single-transaction", dump)
+
+    def _client(self, program: str, url: str, *arguments: str) -> None:
+        assert self._host
+        from_there = url.replace(f":{self.port}/", ":5432/") if isinstance(self._host, Container) else url
+        self._host.run(program, f"--dbname={from_there}", *arguments)
+
     def _url_of(self, database: str) -> str:
         return f"postgresql://waybill:{self._password}@{LOOPBACK}:{self.port}/{database}"
 

@@ -48,7 +48,14 @@ class RabbitMQ(Server):
         return str(self.api("GET", "overview")["rabbitmq_version"])
 
     def new_vhost(self) -> str:
-        name = f"test_{secrets.token_hex(6)}"
+        return self._make_vhost(f"test_{secrets.token_hex(6)}")
+
+    def empty_vhost(self, url: str) -> None:
+        """As if the broker had been replaced by a new one."""
+        self.delete_vhost(url)
+        self._make_vhost(urlsplit(url).path[1:])
+
+    def _make_vhost(self, name: str) -> str:
         self.api("PUT", f"vhosts/{name}", {})
         self.api("PUT", f"permissions/{name}/{USER}", {"configure": ".*", "write": ".*", "read": ".*"})
         return self._url_of(name)

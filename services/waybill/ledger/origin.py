@@ -36,6 +36,8 @@ async def jump(database: Database, project: str, now: float) -> None:
     """By the clock, since nothing else knows what was issued after the backup, or after an earlier restore of it."""
     async with transaction(database, project) as locked:
         by_clock = int((now - _CLOCK_START) * _NUMBERS_PER_SECOND)
+        # Or a reader of events, who resumes from a position that was lost, would miss the next ones.
+        locked.head = locked.head._replace(position=max(locked.head.position, by_clock) + _MARGIN)
         await locked.mark(secrets.token_hex(16), max(locked.head.counter, by_clock) + _MARGIN)
 
 
