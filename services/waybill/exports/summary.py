@@ -18,6 +18,7 @@ MAX_FAILURES = 100
 
 def summary(history: History, cases: list[Case], absent: Collection[str]) -> str:
     run, (root, *steps) = history.run, history.steps
+    merged = [(code(each["repo"]), code(each["branch"]), code(each["commit"])) for each in root.merged]
     parts = [
         f"# Run {code(run.id)}: {run.state}",
         f"From {code(run.created_at)} to {code(run.updated_at)}, with [plan version {run.version}]"
@@ -29,6 +30,7 @@ def summary(history: History, cases: list[Case], absent: Collection[str]) -> str
         *(["## Output", _value(root.output)] if root.output else []),
         *_section("Steps", ("Step", "State", "Agent", "Attempts"), [_step_row(step) for step in steps]),
         *_section("Checks", ("Step", "Check", "By", "Verdict", "Findings"), list(_check_rows(steps))),
+        *_section("Merged", ("Repository", "Branch", "Commit"), merged),
         *_section("People", ("At", "Who", "Step", "Receipt", "Answer"), list(_action_rows(history))),
         *_section("Effects", ("Step", "Key", "State"), list(_effect_rows(history))),
         *_failures([step for step in steps if has_failed(step)], {case.step_id: case for case in cases}),

@@ -66,7 +66,10 @@ class Check(_Checked, plan.Check):
 
 
 class Step(_Checked, plan.PlanStep):
-    """It takes the keys of a step in a plan file."""
+    """It takes the keys of a step in a plan file, with `source` for `from`."""
+
+    if TYPE_CHECKING:  # or it would ask for the alias, which is a keyword
+        source: list[str] | str | None = None
 
 
 class Plan(_Checked, plan.Plan):
