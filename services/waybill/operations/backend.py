@@ -62,6 +62,3 @@ class Backend:
         if self.is_fleet or run.outcome or run.driver == self.orchestrator.driver:
             return False
         return not self.drivers.is_alive(run.driver)
-
-    def size_of(self, sha256: str) -> int | None:
-        return self.artifacts.touch(sha256)

@@ -65,7 +65,8 @@ async def input_values(backend: Backend, graph: Graph, given: dict[str, Any]) ->
     values = {}
     bound: dict[str, Any] = bind_inputs(graph.plan, given)
     for name, data in bound.items():
-        if graph.plan.inputs[name].type == "file" and data and backend.size_of(data["sha256"]) != data["size"]:
+        is_file = graph.plan.inputs[name].type == "file" and data
+        if is_file and await asyncio.to_thread(backend.artifacts.touch, data["sha256"]) != data["size"]:
             raise Refused(f"inputs.{name}: no file with that hash and size has been uploaded")
         try:
             is_large = len(encode(data)) > MAX_INLINE_BYTES
