@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from waybill.contracts.calls import Call, CallAnswer
+from waybill.contracts.commits import Change
 from waybill.contracts.envelope import FailureReason, Request
 from waybill.contracts.values import Files, Reference, Value
 
@@ -13,6 +14,7 @@ class Succeeded:
     output: Value
     files: Files = field(default_factory=dict)
     summary: str | None = None
+    change: Change | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,7 @@ class Unsuccessful:
 class HandedOff:
     agent: str
     input: Value | None = None
+    change: Change | None = None
 
 
 Outcome = Succeeded | Unsuccessful | HandedOff

@@ -37,6 +37,8 @@ class OwnLink:
                 self._loop.call_soon_threadsafe(lambda: self._job.add_usage(**amounts))
             case "progress", text:
                 self._job.set_progress(text)
+            case "transfer", seconds:
+                self._loop.call_soon_threadsafe(self._job.stop_clock, seconds)
         if self._is_stopped:
             raise self._stopped()
 

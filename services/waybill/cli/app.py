@@ -9,6 +9,7 @@ from waybill.cli import (
     batch_commands,
     mcp_commands,
     projects,
+    repo_commands,
     run_commands,
     schedule_commands,
     service_commands,
@@ -33,6 +34,7 @@ app.add_typer(run_commands.app)
 app.add_typer(talk_commands.app)
 app.add_typer(batch_commands.app)
 app.add_typer(steering_commands.app)
+app.add_typer(repo_commands.app)
 app.add_typer(service_commands.app)
 app.add_typer(mcp_commands.app)
 app.add_typer(admin_commands.app)

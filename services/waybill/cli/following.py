@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -105,6 +106,9 @@ class Follower:
             tell(f"run {self.run_id} {ending(result)}")
             if result.files:
                 tell(f"it made {counted(len(result.files), 'file')}: waybill output {self.run_id} --to FOLDER")
+        if not self._quiet:
+            for line in merged(result):
+                tell(line)
         if self._as_json:
             show_result(result)
         elif result.state == RunState.COMPLETED and result.output is not None:
@@ -114,6 +118,11 @@ class Follower:
 def ending(result: RunResult) -> str:
     why = result.error or result.reason
     return f"{result.state}: {indented(why)}" if why else result.state
+
+
+def merged(result: RunResult) -> Iterator[str]:
+    for it in result.branches:
+        yield f"branch {it.branch} of {it.repo} is at {it.commit[:12]}; to take it: waybill land {result.id}"
 
 
 def show_result(result: RunResult) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from waybill.cli.board import is_folded
 from waybill.cli.budgets import shortfall, spending
 from waybill.cli.execution import FAILED
-from waybill.cli.following import ending, show_result
+from waybill.cli.following import ending, merged, show_result
 from waybill.cli.questions import describe_question
 from waybill.cli.text import columns, counted, one_line, show, show_json, state_label
 from waybill.contracts.receipt import Receipt, State
@@ -56,6 +56,7 @@ def _describe(result: RunResult, unfolded: bool) -> Iterator[str]:
         yield f"not shown: {', '.join(f'{count:,} {label}' for label, count in folded.items())}; --all shows them"
     yield from _live_output(result.steps or {})
     yield from shortfall(result)
+    yield from merged(result)
     yield from (describe_question(result.id, question) for question in result.questions)
     yield from (f"warning: {warning}" for warning in result.warnings)
 
@@ -80,7 +81,8 @@ def _in_tree_order(steps: dict[str, StepResult]) -> Iterator[tuple[str, StepResu
 
 def _details(step: StepResult, version: int) -> str:
     checks = [f"{'passed' if check['passed'] else 'failed'} {check['check']}" for check in step.checks]
-    parts = [step.progress, step.reason, *checks, step.error, spending(step)]
+    commit = step.commit and f"commit {step.commit.id[:12]}"
+    parts = [step.progress, step.reason, commit, *checks, step.error, spending(step)]
     if step.round > 1:
         parts.append(f"round {step.round}")
         if not step.final:

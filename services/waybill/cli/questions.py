@@ -1,6 +1,7 @@
 """Questions for a person: asked at a terminal, and otherwise printed with the command that answers."""
 
 import asyncio
+import io
 import os
 import shlex
 import sys
@@ -10,7 +11,7 @@ from contextlib import suppress
 from pydantic_core import to_json
 
 from waybill.cli.forms import Form, describe_field, read_field
-from waybill.cli.text import harmless, indented, tell
+from waybill.cli.text import harmless, indented, one_line, tell
 from waybill.contracts.errors import Conflict, Refused, Unavailable
 from waybill.operations import table
 from waybill.operations.client import Client
@@ -34,11 +35,19 @@ def describe_question(run_id: str, question: OpenQuestion) -> str:
     elif question.kind == "budget":
         others = shlex.join(["waybill", "answer", run_id, question.step_id, "abort"])
     fields = "".join(f"\n  - {describe_field(name, field)}" for name, field in (question.form or {}).items())
+    if question.changes:
+        fields += f"\n  {shlex.join(['waybill', 'diff', run_id, question.step_id])}"
     return f"{_heading(question)}{fields}\n  {question.command}    # or: {others}\n  {_deadline(question)}"
 
 
 def _heading(question: OpenQuestion) -> str:
-    return f"{'the run' if question.step_id.startswith(':') else question.step_id} asks: {indented(question.text)}"
+    asker = "the run" if question.step_id.startswith(":") else question.step_id
+    changes = "".join(
+        f"\n  - {part['step']} ({part['commit'][:12]}, {'verified' if part['verified'] else 'not verified'}): "
+        + one_line(part["stat"])
+        for part in question.changes
+    )
+    return f"{asker} asks: {indented(question.text)}{changes}"
 
 
 def _deadline(question: OpenQuestion) -> str:
@@ -47,6 +56,10 @@ def _deadline(question: OpenQuestion) -> str:
 
 async def ask(client: Client, run_id: str, question: OpenQuestion) -> bool:
     """False if the person leaves it open."""
+    for part in question.changes:
+        diff = io.BytesIO()
+        await client.download(part["diff"]["sha256"], diff)
+        tell(diff.getvalue().decode(errors="replace"))
     tell(f"{_heading(question)}\n  {_deadline(question)}")
     while True:
         choices = f"{' | '.join(question.options)} (Enter leaves it open)"

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, BadParameter, Option, Typer
 
 from waybill.cli.execution import execute
 from waybill.cli.options import Inputs, Json, Plan, Run, RunsTeam, Step
@@ -35,11 +35,23 @@ def answer(
 
 
 @app.command()
-def approve(run_id: Run, step: Step, remark: Remark = None, shown: Shown = None, as_json: Json = False) -> None:
-    """Approve a step."""
-    from waybill.cli import steering
+def approve(
+    run_id: Annotated[str | None, Argument(metavar="RUN")] = None,
+    step: Annotated[str | None, Argument(metavar="STEP")] = None,
+    remark: Remark = None,
+    everything: Annotated[bool, Option("--all", help="Every approval that waits in RUN, or in any run.")] = False,
+    shown: Shown = None,
+    as_json: Json = False,
+) -> None:
+    """Approve a step. `waybill diff RUN` shows the changes that wait."""
+    from waybill.cli import approving, steering
 
-    execute(steering.answer(run_id, step, ["approve", *(remark or [])], shown, as_json, verdict=True))
+    if everything and not (step or shown):
+        execute(approving.approve_all(run_id, as_json))
+    elif run_id and step and not everything:
+        execute(steering.answer(run_id, step, ["approve", *(remark or [])], shown, as_json, verdict=True))
+    else:
+        raise BadParameter("give RUN and STEP, or else --all with at most a RUN")
 
 
 @app.command()

@@ -13,7 +13,7 @@ from waybill.core.state import Run, Step
 from waybill.ledger.history import Snapshot
 from waybill.ledger.holders import Holds
 from waybill.operations.open_questions import HELPER_ROLES, question_of
-from waybill.operations.results import BudgetLine, StepResult
+from waybill.operations.results import BudgetLine, StepCommit, StepResult
 from waybill.operations.waits import Waits
 
 
@@ -68,6 +68,8 @@ class Describer:
             live_output=held.output if held else None,
             records=step.records,
             reason=step.reason if step.closed else self._waits.why(step, acting),
+            writes=step.writes,
+            commit=StepCommit(repo=step.repo, **step.change) if step.repo and step.change else None,
             checks=step.evidence,
             question=question_of(self._graph, acting) if acting.question else None,
             usage=step.usage,

@@ -16,6 +16,7 @@ class RunSummary(Message):
     created_at: str
     updated_at: str
     undriven: bool
+    asking: int = Field(description="Questions that wait for a person")
 
 
 class AgentSummary(Message):

@@ -7,7 +7,7 @@ from waybill.core.questions import OWN_ROLES, shown
 from waybill.core.state import Step
 from waybill.operations.results import OpenQuestion
 
-HELPER_ROLES = ("check", *OWN_ROLES)  # shown on their parents
+HELPER_ROLES = ("check", "pin", "publish", *OWN_ROLES)  # shown on their parents
 SHOWN_HASH_CHARS = 12
 
 

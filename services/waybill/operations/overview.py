@@ -58,6 +58,7 @@ def summary_of(backend: Backend, run: Run) -> RunSummary:
         created_at=run.created_at,
         updated_at=run.updated_at,
         undriven=backend.is_undriven(run),
+        asking=run.asking,
     )
 
 

@@ -12,7 +12,7 @@ from waybill.operations.describing import Describer, budget_of, output_fields
 from waybill.operations.open_questions import question_of
 from waybill.operations.overview import service_warning
 from waybill.operations.requests import OutputRequest, StatusRequest, Waiting, WaitManyRequest, WaitRequest
-from waybill.operations.results import Output, RunResult, RunResults
+from waybill.operations.results import Branch, Output, RunResult, RunResults
 
 POLL_SECONDS = 0.4  # for what other processes commit
 
@@ -72,6 +72,10 @@ async def _result(backend: Backend, snapshot: Snapshot) -> RunResult:
         root = steps[0]
         about = {"error": root.error, "files": root.files, "usage": root.usage, **output_fields(root.output)}
         about |= {"budget": budget_of(run, root), "reason": root.reason if root.stopped_by else None}
+        pins = [root.pins[it["repo"]] for it in root.merged]
+        about["branches"] = [
+            Branch(**it, place=pin["place"], pinned=pin["commit"]) for it, pin in zip(root.merged, pins, strict=True)
+        ]
     if run.asking:
         graph = await backend.graph(run)
         questions = [question_of(graph, step) for step in steps if step.question]

@@ -8,6 +8,7 @@ from waybill.contracts.calls import Message
 from waybill.contracts.plan import Fallback
 from waybill.contracts.receipt import ChainedReceipt, Evidence, Finding, RunState, State
 from waybill.contracts.values import Files, Reference
+from waybill.core.state import Part
 
 
 class Submitted(Message):
@@ -30,6 +31,7 @@ class OpenQuestion(Message):
     text: str
     options: list[str]
     form: dict[str, Any] | None = Field(default=None, description="The fields to fill in, in place of options")
+    changes: list[Part] = Field(default=[], description="The commits that it is about; each diff is an artifact")
     subject: str = Field(description="The hash of what is shown")
     command: str = Field(description="Answers with the first option")
     expires_at: float
@@ -39,6 +41,24 @@ class OpenQuestion(Message):
 class BudgetLine(Message):
     limit: float
     used: float | None = Field(description="Null for concurrency, and for the timeout of a step that has ended")
+
+
+class StepCommit(Message):
+    repo: str
+    id: str
+    base: str
+    diff: Reference
+    stat: str
+
+
+class Branch(Message):
+    """Where the run has left a branch."""
+
+    repo: str
+    branch: str
+    commit: str
+    place: str = Field(description="The repository's URL or path")
+    pinned: str = Field(description="The commit that the run started from")
 
 
 class StepResult(Output):
@@ -56,6 +76,8 @@ class StepResult(Output):
     live_output: str | None = Field(default=None, description="The end of what its running attempt or check prints")
     records: Files = Field(default_factory=dict, description="Of its last attempt; `records` lists its checks' too")
     reason: str | None = Field(default=None, description="Why it waits, or was skipped or cancelled")
+    writes: list[str] = []
+    commit: StepCommit | None = None
     checks: list[Evidence]
     question: OpenQuestion | None = None
     usage: dict[str, float] = Field(description="With that of the steps beneath it")
@@ -80,6 +102,7 @@ class RunResult(Output):
     undriven: bool = Field(default=False, description="It is open, and no embedded process drives it")
     questions: list[OpenQuestion] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list, description="What holds it up until someone acts")
+    branches: list[Branch] = Field(default_factory=list, description="Given once the run has ended, or with its steps")
     steps: dict[str, StepResult] | None = None
 
 

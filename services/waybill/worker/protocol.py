@@ -178,6 +178,8 @@ class WorkerProtocol:
         ending = {"ticket": ticket, "slept_seconds": slept if slept > 1 else None, **self._progress(attempt)}
         if attempt.records:
             ending["records"] = attempt.records
+        if not isinstance(outcome, Unsuccessful) and outcome.change:
+            ending["change"] = outcome.change
         kind: type[kinds.FromOwner]
         body: kinds.Ending
         if isinstance(outcome, Succeeded):

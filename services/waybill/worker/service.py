@@ -191,8 +191,8 @@ class Worker:
     def start(self, attempt: Attempt) -> None:
         if self._api_urls:
             attempt.request.body.api_urls = self._api_urls
-        agent = self._staff.agent(attempt.agent, attempt.request.body.revision)
-        task = self._running[attempt] = self._tasks.spawn(agent.run(AttemptJob(attempt, self._protocol, self._answers)))
+        job = AttemptJob(attempt, self._protocol, self._answers)
+        task = self._running[attempt] = self._tasks.spawn(self._staff.run(job))
         task.add_done_callback(partial(self._ended, attempt))
 
     def _ended(self, attempt: Attempt, task: asyncio.Task[Outcome]) -> None:

@@ -1,14 +1,19 @@
 """A worker's agents, kept up to date with its team file."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Coroutine, Mapping
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from waybill.agents import build_agent
-from waybill.agents.base import Agent
+from waybill.agents.base import Agent, Job, Outcome
 from waybill.contracts.errors import Refused, nearest
-from waybill.contracts.team import AgentSpec, Team
+from waybill.contracts.team import MERGE, AgentSpec, RepoSpec, Team
 from waybill.worker.roster import Roster
+
+if TYPE_CHECKING:
+    from waybill.repos.repositories import Repositories
 
 KEPT_REVISIONS = 3
 
@@ -32,15 +37,26 @@ class Staff:
         self._home = home
         self._only = only
         self._needed = needed
+        self._repos: dict[str, RepoSpec] = {}
         self._agents: dict[tuple[str, str], Agent] = {}
 
-    def agent(self, name: str, revision: str) -> Agent:
-        specs = self._roster.specs[name]
-        specs[revision] = specs.pop(revision)  # the one in force is never the oldest
-        return self._agents[name, revision]
+    def run(self, job: Job) -> Coroutine[Any, Any, Outcome]:
+        name, body = job.request.recipient, job.request.body
+        specs, agent = self._roster.specs[name], self._agents[name, body.revision]
+        spec = specs[body.revision] = specs.pop(body.revision)  # the one in force is never the oldest
+        if body.repo and name != MERGE:
+            return self._repositories.run_in_worktree(agent, spec, job)
+        return agent.run(job)
+
+    @cached_property
+    def _repositories(self) -> "Repositories":
+        from waybill.repos.repositories import Repositories
+
+        return Repositories(self._repos, self._folder, self._home)
 
     async def hire(self, team: Team) -> None:
         """Raises Refused if an agent cannot start; those that can are served all the same."""
+        self._repos.update(team.repos)
         for name in self._only or ():
             if name not in team.agents:
                 raise Refused(f"the team has no agent {name!r}{nearest(name, team.agents)}")
@@ -55,9 +71,12 @@ class Staff:
 
     async def _hire(self, name: str, spec: AgentSpec) -> None:
         if (name, spec.revision) not in self._agents:
-            agent = self._external.get(name) or build_agent(name, spec, team_folder=self._folder, home=self._home)
+            given = self._repositories if name == MERGE else self._external.get(name)
+            agent = given or build_agent(name, spec, team_folder=self._folder, home=self._home)
             try:
-                if not spec.external if self._needed is None else name in self._needed:
+                is_needed = not spec.external if self._needed is None else name in self._needed
+                may_be_in_repo = self._repos and spec.command and spec.command[0].startswith("./")
+                if is_needed and not may_be_in_repo:
                     await agent.start()
             except BaseException:
                 await agent.close()
@@ -73,4 +92,5 @@ class Staff:
                 await self._agents.pop((name, oldest)).close()
 
     async def close(self) -> None:
-        await asyncio.gather(*(agent.close() for agent in self._agents.values()))
+        agents = {*self._agents.values(), *([self._repositories] if self._repos else [])}
+        await asyncio.gather(*(agent.close() for agent in agents))

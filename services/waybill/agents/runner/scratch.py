@@ -37,7 +37,7 @@ class Scratch:
         pattern = f"{self._prefix}{runner}-*" if runner else f"{self._prefix}*"
         for parent in (self._steps, Path(tempfile.gettempdir())):
             for folder in parent.glob(pattern):
-                _remove(folder)
+                remove_folder(folder)
 
     def remove_abandoned_soon(self) -> None:
         """A power cut, or a killed container, takes the keeper too."""
@@ -49,7 +49,7 @@ class Scratch:
                 if time.time() - folder.stat().st_mtime > _SETTLED_SECONDS:
                     with (folder / "lock").open("a") as lock:
                         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                        _remove(folder)
+                        remove_folder(folder)
 
     @contextmanager
     def _own_folder(self, parent: Path) -> Iterator[Path]:
@@ -57,10 +57,10 @@ class Scratch:
         try:
             yield folder
         finally:
-            _remove(folder)
+            remove_folder(folder)
 
 
-def _remove(folder: Path) -> None:
+def remove_folder(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists() and not folder.is_symlink():  # some tools leave read-only folders
         for parent, names, _ in os.walk(folder):
