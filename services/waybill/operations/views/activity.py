@@ -1,0 +1,58 @@
+"""Who does what, and who holds what, at this moment."""
+
+from collections import Counter
+
+from pydantic import Field
+
+from waybill.contracts.calls import Message
+from waybill.core.holds import GATE
+from waybill.ledger.browsing import Browsing
+from waybill.operations.backend import Backend
+from waybill.operations.requests import Nothing
+
+MAX_NAMED = 20
+
+
+class Work(Message):
+    task_id: str
+    agent: str
+    progress: str | None
+
+
+class WorkerActivity(Message):
+    id: str
+    agents: list[str]
+    attempts: int
+    work: list[Work] = Field(description="The first few")
+
+
+class HoldActivity(Message):
+    name: str = Field(description="Its kind, a colon, and what is held")
+    holders: list[str] = Field(description="The first few task ids")
+    held: int
+    waiting: int
+
+
+class Activity(Message):
+    workers: list[WorkerActivity]
+    holds: list[HoldActivity]
+
+
+async def activity(backend: Backend, request: Nothing) -> Activity:
+    """The live workers with their attempts, and each hold with the steps that have it and that wait for it."""
+    holders, waiting = (await backend.ledger.holders.current()).holders, Counter[str]()
+    for line, agent, count, _ in await Browsing(backend.ledger).lines():
+        if line != agent:
+            waiting[line.split(":", 2)[2] if line.startswith(GATE) else line] += count
+    holds = [
+        HoldActivity(name=name, holders=tasks[:MAX_NAMED], held=len(tasks), waiting=waiting[name])
+        for name in sorted({*holders, *waiting})
+        if not name.startswith(GATE)
+        for tasks in [holders.get(name, [])]
+    ]
+    workers = []
+    for beat in sorted(backend.workers(), key=lambda beat: beat.worker):
+        held = list(beat.attempts.values())
+        work = [Work(task_id=each.task_id, agent=each.agent, progress=each.progress) for each in held[:MAX_NAMED]]
+        workers.append(WorkerActivity(id=beat.worker, agents=sorted(beat.agents), attempts=len(held), work=work))
+    return Activity(workers=workers, holds=holds)

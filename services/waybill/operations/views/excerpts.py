@@ -1,0 +1,53 @@
+"""Describes a few steps of a run, and reads only the others that their descriptions name."""
+
+from collections.abc import Iterable, Iterator
+
+from waybill.core.graph import Graph
+from waybill.core.scope import member_id
+from waybill.core.state import Run, Step
+from waybill.ledger.browsing import Browsing
+from waybill.ledger.holders import Holds
+from waybill.operations.backend import Backend
+from waybill.operations.describing import Describer
+from waybill.operations.results import StepResult
+
+MAX_READ_PREDECESSORS = 50
+
+
+class Excerpt:
+    def __init__(self, run: Run, graph: Graph, steps: dict[str, Step], describer: Describer) -> None:
+        self.run = run
+        self.graph = graph
+        self.steps = steps
+        self._describer = describer
+
+    def whole(self, step_id: str) -> StepResult:
+        step = self.steps[step_id]
+        described = self._describer.describe(step)
+        if step.waiting_on and not step.closed and not _predecessors(self.graph, step):
+            described.reason = f"waits for {step.waiting_on:,} earlier step{'s' * (step.waiting_on > 1)}"
+        return described
+
+    def brief(self, step_id: str) -> StepResult:
+        """Without what may be large."""
+        return self.whole(step_id).model_copy(update={"output": None, "output_ref": None, "files": {}})
+
+
+def _predecessors(graph: Graph, step: Step) -> tuple[str, ...]:
+    node = graph.nodes.get(step.node)
+    return node.needs if node and len(node.needs) <= MAX_READ_PREDECESSORS else ()
+
+
+async def excerpt(backend: Backend, run: Run, step_ids: Iterable[str]) -> Excerpt:
+    graph, wanted = await backend.graph(run), set(step_ids)
+
+    def related(step: Step) -> Iterator[str]:
+        yield from (other for other in (step.parent, step.awaits, step.budget_question) if other is not None)
+        if step.waiting_on and step.id in wanted:
+            group = Step(run.id, step.parent or "")
+            yield from (member_id(group, name) for name in _predecessors(graph, step))
+
+    snapshot = await Browsing(backend.ledger).steps(run.id, wanted, related)
+    holds = await backend.ledger.holders.current() if any(step.line for step in snapshot.steps) else Holds({}, {})
+    describer = Describer(graph, snapshot, [] if run.outcome else backend.workers(), holds)
+    return Excerpt(snapshot.run, graph, {step.id: step for step in snapshot.steps}, describer)

@@ -1,0 +1,98 @@
+"""One step in full, and pages of steps in brief."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from waybill.contracts.calls import Message
+from waybill.contracts.envelope import Count, Id
+from waybill.contracts.receipt import State
+from waybill.contracts.values import Files, Value
+from waybill.core.scope import member_id
+from waybill.core.state import Role
+from waybill.ledger.browsing import Browsing, Having
+from waybill.operations.backend import Backend
+from waybill.operations.requests import RunRequest
+from waybill.operations.results import StepResult
+from waybill.operations.views.excerpts import excerpt
+from waybill.operations.views.folding import in_order
+from waybill.operations.views.outline import group_of
+
+PageSize = Annotated[int, Field(ge=1, le=200)]
+
+
+class StepRequest(RunRequest):
+    step_id: Id | None = Field(default=None, description="By default the run itself")
+
+
+class StepDetail(StepResult):
+    id: str
+    role: Role
+    input: Value | None = Field(description="As the agent got it")
+    inputs: dict[str, Value] = Field(description="The run's")
+    input_files: Files
+    item: Value | None
+    tally: dict[State, int] = Field(description="Of a for_each's items")
+    items: int
+    holds_steps: bool = Field(description="It is the run, or an item of a for_each over `steps`")
+    helpers: int = Field(description="Its checks, decisions, approvals and delegated steps")
+    definition: dict[str, Any] | None = Field(description="From the plan, without its `steps` and a written-out list")
+
+
+class StepsRequest(RunRequest):
+    step_id: Id | None = Field(default=None, description="By default the run")
+    which: Literal["members", "items", "helpers", "all"] = Field(default="members", description="`all` is the run's")
+    state: State | None = None
+    having: Having | None = None
+    first: Count = Field(default=0, description="With `count`: only the members of this box of the outline")
+    count: Count = 0
+    offset: Count = 0
+    limit: PageSize = 50
+
+
+class StepPage(Message):
+    steps: dict[str, StepResult] = Field(description="Without their outputs")
+    more: bool
+
+
+async def show_step(backend: Backend, request: StepRequest) -> StepDetail:
+    """A step with its input, output, evidence and definition."""
+    run, step = await backend.ledger.history.step(request.run_id, request.step_id or "")
+    found = await excerpt(backend, run, [step.id])
+    step, node = found.steps[step.id], found.graph.nodes.get(step.node)
+    definition = None
+    if node and step.role in ("step", "item"):
+        large = {"steps", *(["for_each"] if isinstance(node.spec.for_each, list) else [])}
+        definition = node.spec.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=large)
+    return StepDetail(
+        **dict(found.whole(step.id)),
+        id=step.id,
+        role=step.role,
+        input=step.input,
+        inputs=step.inputs,
+        input_files=step.input_files,
+        item=step.item,
+        tally=await Browsing(backend.ledger).tally(run.id, f"{step.id}[") if step.item_count else {},
+        items=step.item_count,
+        holds_steps=bool(node and node.children) and step.role in ("run", "item"),
+        helpers=step.helpers,
+        definition=definition,
+    )
+
+
+async def list_steps(backend: Backend, request: StepsRequest) -> StepPage:
+    """A page of a group's members, a for_each's items, a step's helpers or all of a run's steps."""
+    browsing, holder = Browsing(backend.ledger), request.step_id or ""
+    if request.count:
+        run, group, node = await group_of(backend, request.run_id, holder)
+        boxed = in_order(node)[request.first : request.first + request.count]
+        ids = [member_id(group, name) for _, name in boxed]
+        states = await browsing.states(run.id, ids)
+        ids = [each for each in ids if each in states and request.state in (None, states[each])][request.offset :]
+    else:
+        run, _ = await backend.ledger.history.step(request.run_id, holder)
+        prefix = {"members": holder and f"{holder}.", "items": f"{holder}[", "helpers": f"{holder}:"}.get(request.which)
+        ids = await browsing.page(run.id, prefix, request.state, request.having, request.offset, request.limit + 1)
+    page = ids[: request.limit]
+    found = await excerpt(backend, run, page)
+    return StepPage(steps={each: found.brief(each) for each in page if each in found.steps}, more=len(ids) > len(page))
