@@ -7,7 +7,7 @@ import tarfile
 import tempfile
 from pathlib import Path, PurePosixPath
 
-VENDOR = Path(__file__).parents[1] / "services/waybill/console/static/vendor"
+VENDOR = Path(__file__).parents[1] / "services/waybill/console/vendor"
 MANIFEST = VENDOR / "packages.json"
 
 

@@ -33,12 +33,12 @@ class HoldActivity(Message):
     waiting: int
 
 
-class Activity(Message):
+class FleetView(Message):
     workers: list[WorkerActivity]
     holds: list[HoldActivity]
 
 
-async def activity(backend: Backend, request: Nothing) -> Activity:
+async def fleet(backend: Backend, request: Nothing) -> FleetView:
     """The live workers with their attempts, and each hold with the steps that have it and that wait for it."""
     holders, waiting = (await backend.ledger.holders.current()).holders, Counter[str]()
     for line, agent, count, _ in await Browsing(backend.ledger).lines():
@@ -55,4 +55,4 @@ async def activity(backend: Backend, request: Nothing) -> Activity:
         held = list(beat.attempts.values())
         work = [Work(task_id=each.task_id, agent=each.agent, progress=each.progress) for each in held[:MAX_NAMED]]
         workers.append(WorkerActivity(id=beat.worker, agents=sorted(beat.agents), attempts=len(held), work=work))
-    return Activity(workers=workers, holds=holds)
+    return FleetView(workers=workers, holds=holds)
