@@ -1,0 +1,49 @@
+// A change to a repository, file by file.
+import { MAX_SHOWN_BYTES } from "../lib/artifacts.js";
+import { bytes, count, plural } from "../lib/format.js";
+import { parsePatch } from "../lib/patch.js";
+import { html, useMemo, useState } from "../lib/view.js";
+import { Icon } from "./icon.js";
+import { Loaded, Notice } from "./notices.js";
+import { Files, useArtifact } from "./value.js";
+
+const OPEN_LINES = 600; // later files start folded
+
+const Stat = ({ added, removed }) =>
+  html`<span class="stat"><ins>+${count(added)}</ins><del>−${count(removed)}</del></span>`;
+
+function FileDiff({ file, startsOpen }) {
+  const [isOpen, setOpen] = useState(startsOpen);
+  return html`
+    <div class="diff-file">
+      <button aria-expanded=${isOpen} onClick=${() => setOpen(!isOpen)}>
+        <${Icon} name="right" /><span>${file.name}</span><${Stat} ...${file} />
+      </button>
+      ${isOpen && html`
+        <table><tbody>
+          ${file.lines.map(({ kind, before, after, text }) => html`
+            <tr class=${kind}><td>${before}</td><td>${after}</td><td>${text}</td></tr>`)}
+        </tbody></table>`}
+    </div>`;
+}
+
+function Patch({ text }) {
+  const files = useMemo(() => parsePatch(text), [text]);
+  const sum = (kind) => files.reduce((total, file) => total + file[kind], 0);
+  let lines = 0;
+  return html`
+    <div class="diff" role="group" aria-label="Diff">
+      <p>${plural(files.length, "file")} changed <${Stat} added=${sum("added")} removed=${sum("removed")} /></p>
+      ${files.map((file) => html`<${FileDiff} file=${file} startsOpen=${(lines += file.lines.length) < OPEN_LINES} />`)}
+    </div>`;
+}
+
+export function Diff({ file }) {
+  const isLarge = file.size > MAX_SHOWN_BYTES;
+  const loaded = useArtifact(isLarge || !file.size ? null : file);
+  if (!file.size) return html`<p class="muted">No file is changed.</p>`;
+  if (!isLarge) return html`<${Loaded} from=${loaded}>${(text) => html`<${Patch} text=${text} />`}<//>`;
+  return html`
+    <${Notice} tone="warn">The diff is ${bytes(file.size)}, which is too large to show here.<//>
+    <${Files} files=${{ "change.diff": file }} />`;
+}

@@ -1,0 +1,65 @@
+// A question for a person, with all that they need to answer it.
+import { parse } from "../lib/api.js";
+import { runLink } from "../lib/route.js";
+import { html, useRef } from "../lib/view.js";
+import { AnswerAll, Answers } from "./answers.js";
+import { Diff } from "./diff.js";
+import { Findings } from "./findings.js";
+import { Icon } from "./icon.js";
+import { Moment } from "./notices.js";
+import { Data, Text } from "./value.js";
+
+const KINDS = {
+  approval: ["Approval", "person", "warn"],
+  check: ["Review", "shield", "warn"],
+  form: ["Question", "form", "busy"],
+  decision: ["Decision", "warning", "bad"],
+  budget: ["Budget", "coin", "warn"],
+};
+const FALLBACKS = { fail: "Fails", skip: "Is skipped", defaults: "Takes the defaults" };
+
+export const kindName = (question) => KINDS[question.kind]?.[0] ?? "Question";
+
+export const StepCrumb = ({ runId, runName, stepId }) => html`
+  <a class="crumb" href=${runLink(runId, stepId)}>
+    ${runName && html`<strong>${runName}</strong>`}<span class="mono">${runId}${stepId && ` / ${stepId}`}</span>
+  </a>`;
+
+/** Prose stays prose. A traceback, or the JSON that ends the text, is set as code. */
+function Wording({ text }) {
+  const [, lead = text, rest] = /^([^]*?)\s*(?:(?<=\n)(?=Traceback)|(?<=^|\nInput: |pass\? )(?=[{[]))([^]+)$/.exec(text) ?? [];
+  let code = rest && html`<${Text} text=${rest} kind="short" />`;
+  try {
+    code = html`<${Data} data=${parse(rest)} />`;
+  } catch {} // it was no JSON after all
+  return html`${lead && html`<p class="wording">${lead}</p>`}${code}`;
+}
+
+export function Question({ asked, isInPanel }) {
+  const { run_id: runId, question, findings = [] } = asked;
+  const [, icon, tone] = KINDS[question.kind] ?? KINDS.approval;
+  return html`
+    <article class="card question" data-row tabindex="-1" aria-label="${kindName(question)}: ${runId} ${question.step_id}">
+      <header>
+        <span class="badge tone-${tone}"><${Icon} name=${icon} />${kindName(question)}</span>
+        ${!isInPanel && html`<${StepCrumb} runId=${runId} runName=${asked.run_name} stepId=${question.step_id} />`}
+        <span class="muted deadline">${FALLBACKS[question.fallback]} <${Moment} at=${question.expires_at} /></span>
+      </header>
+      ${asked.title && html`<h3>${asked.title}</h3>`}
+      <${Wording} text=${question.text} />
+      <${Findings} findings=${findings} />
+      ${question.diff && html`<${Diff} file=${question.diff} />`}
+      <${Answers} runId=${runId} question=${question} />
+      ${question.kind === "decision" && asked.beneath > 1 && html`
+        <${AnswerAll} runId=${runId} fanOut=${asked.fan_out} total=${asked.beneath} />`}
+    </article>`;
+}
+
+/** New questions go last, so that none slips in under a pointer that is about to click. */
+export function Questions({ questions }) {
+  const places = useRef(new Map()).current;
+  const keyOf = ({ run_id, question }) => `${run_id}/${question.step_id} ${question.subject}`;
+  for (const key of questions.map(keyOf)) places.set(key, places.get(key) ?? places.size);
+  const inOrder = questions.toSorted((one, other) => places.get(keyOf(one)) - places.get(keyOf(other)));
+  return inOrder.map((asked) => html`<${Question} key=${keyOf(asked)} asked=${asked} />`);
+}

@@ -1,0 +1,69 @@
+// A run's page: its heading, its tabs, and the panel of the step that is chosen.
+import { firstLine, hasEnded } from "../lib/format.js";
+import { CALM, LIVE, useOperation } from "../lib/live.js";
+import { here, link } from "../lib/route.js";
+import { html, useEffect, useState } from "../lib/view.js";
+import { Loaded, Notice, Prose } from "../parts/notices.js";
+import { useTitle } from "../parts/page.js";
+import { kindName } from "../parts/question.js";
+import { Conversation } from "./conversation.js";
+import { Evidence } from "./evidence.js";
+import { Graph } from "./graph.js";
+import { Heading } from "./heading.js";
+import { Output } from "./output.js";
+import { BoxPanel, StepPanel } from "./panel.js";
+import { Receipts } from "./receipts.js";
+import { Spend } from "./spend.js";
+import { Timeline } from "./timeline.js";
+
+const TABS = { Graph, Timeline, Conversation, Evidence, Receipts, Spend, Output };
+
+function Banners({ run, every, chosen }) {
+  const { data } = useOperation("attention", { run_id: run.id }, every);
+  const [asked] = data?.questions ?? [];
+  const [stuck] = data?.stuck ?? [];
+  const more = data?.total_questions - 1;
+  return html`
+    ${run.state === "FAILED" && run.error && html`<${Notice} tone="bad" icon="failed"><p class="clip">${firstLine(run.error)}</p><//>`}
+    ${run.reason && html`<${Notice} tone="idle" icon="skipped">Stopped early: ${run.reason}<//>`}
+    ${stuck && html`
+      <${Notice} tone="warn">
+        <p>${stuck.step_id && html`<a class="mono" href=${here({ step: stuck.step_id })}>${stuck.step_id}</a>: `}<${Prose} text=${stuck.reason} /></p>
+      <//>`}
+    ${asked && (more > 0 || asked.question.step_id !== chosen) && html`
+      <${Notice} tone="warn" icon="person">
+        <p class="clip"><strong>${kindName(asked.question)}: </strong>${firstLine(asked.question.text)}</p>
+        ${more > 0 && html`<a href=${link([])}>${more} more</a>`}
+        <a class="button" href=${here({ step: asked.question.step_id, box: null })}>Answer</a>
+      <//>`}`;
+}
+
+function Whole({ run, every, tab = "graph", query }) {
+  const current = Object.keys(TABS).find((name) => name.toLowerCase() === tab) ?? "Graph";
+  const { step, box, within } = query;
+  return html`
+    <div class="run">
+      <div class="run-main">
+        <div class="run-top">
+          <${Heading} run=${run} />
+          <${Banners} run=${run} every=${every} chosen=${step} />
+          <nav class="tabs" aria-label="Views of the run">
+            ${Object.keys(TABS).map((name) => html`
+              <a href=${link(["runs", run.id, name.toLowerCase()], { step })} aria-current=${name === current ? "page" : null}>${name}</a>`)}
+          </nav>
+        </div>
+        <div class="run-view view-${current.toLowerCase()}" key=${current}><${TABS[current]} run=${run} every=${every} query=${query} /></div>
+      </div>
+      ${step && html`<${StepPanel} key=${step} run=${run} stepId=${step} every=${every} />`}
+      ${!step && box && html`<${BoxPanel} key=${box} run=${run} within=${within} box=${box} every=${every} />`}
+    </div>`;
+}
+
+export function Run({ runId, tab, query }) {
+  const [isOver, setOver] = useState(false);
+  const every = isOver ? 2 * CALM : LIVE; // someone else may retry it
+  const outline = useOperation("run/outline", { run_id: runId }, every);
+  useEffect(() => setOver(Boolean(outline.data && hasEnded(outline.data))), [outline.data]);
+  useTitle(outline.data?.name ? `${outline.data.name} ${runId}` : runId);
+  return html`<${Loaded} from=${outline}>${(run) => html`<${Whole} run=${run} every=${every} tab=${tab} query=${query} />`}<//>`;
+}

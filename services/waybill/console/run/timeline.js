@@ -1,0 +1,93 @@
+// When each step waited, worked and was checked.
+import { call } from "../lib/api.js";
+import { count, duration, hasEnded, now, secondsOf } from "../lib/format.js";
+import { useLoad } from "../lib/live.js";
+import { here } from "../lib/route.js";
+import { html, useState } from "../lib/view.js";
+import { Loaded } from "../parts/notices.js";
+import { StateIcon, toneOf } from "../parts/state.js";
+import { timeScale } from "./time_scale.js";
+
+const ROWS = 100;
+const PHASES = { REQUESTED: "Waiting for a worker", WORKING: "Working", DONE: "Being checked", BLOCKED: "Blocked" };
+
+/** Only what is new is fetched. */
+async function loadMarks(runId, earlier = { marks: [], seq: 0 }) {
+  let { marks, seq } = earlier;
+  for (let more = true; more; ) {
+    const page = await call("run/timeline", { run_id: runId, after: seq });
+    [marks, seq, more] = [marks.concat(page.marks), page.seq, page.more];
+  }
+  return { marks, seq };
+}
+
+const holderOf = (id) => id.replace(/(\[\d+\]|[.:][^.:[]+)$/, "");
+
+/** A row for each step, beneath the step that holds it. */
+function rowsOf(marks, end) {
+  const rows = new Map([["", { children: [] }]]);
+  for (const [id, state, at, isFinal] of marks) {
+    if (!rows.has(id)) {
+      const holder = (holderOf(id) !== id && rows.get(holderOf(id))) || rows.get("");
+      holder.children.push(rows.set(id, { id, depth: (holder.depth ?? -1) + 1, spans: [], children: [] }).get(id));
+    }
+    const row = Object.assign(rows.get(id), { state });
+    if (row.open) row.open.to = at;
+    const phase = state === "ACKNOWLEDGED" ? "REQUESTED" : state;
+    row.open = !isFinal && PHASES[phase] && { phase, from: at, to: end };
+    if (row.open) row.spans.push(row.open);
+  }
+  const flat = (row) => row.children.flatMap((child) => [child, ...flat(child)]);
+  return flat(rows.get(""));
+}
+
+function quietStretches(rows, marks, end) {
+  const isGroup = (row) => row.children.some((child) => child.id[row.id.length] !== ":");
+  const spans = rows.filter((row) => !isGroup(row)).flatMap((row) => row.spans);
+  const moments = [...marks.map((mark) => mark[2]), end];
+  const gaps = moments.slice(1).map((to, place) => [moments[place], to]).filter(([from, to]) => to - from > 5);
+  const during = (phase, [from, to]) => spans.some((span) => span.phase === phase && span.from < to && span.to > from);
+  return gaps.filter((gap) => !during("WORKING", gap) && (during("BLOCKED", gap) || !during("REQUESTED", gap)));
+}
+
+const percent = (share) => `${100 * share}%`;
+
+function Row({ row: { id, depth, state, spans }, place, isChosen }) {
+  const extent = ({ from, to }) => ({ left: percent(place(from)), width: percent(place(to) - place(from)) });
+  return html`
+    <a class="lane" data-row href=${here({ step: id })} aria-current=${isChosen ? "true" : null}>
+      <span class="lane-name" style=${{ paddingLeft: `${depth * 16}px` }}><${StateIcon} state=${state} /><span class="mono clip">${id}</span></span>
+      <span class="track">
+        ${spans.map((span) => html`
+          <span class="span ${toneOf(span.phase)}" style=${extent(span)} title="${PHASES[span.phase]}: ${duration(span.to - span.from)}" />`)}
+      </span>
+      <span class="muted number">${spans.length > 0 && duration(spans.at(-1).to - spans[0].from)}</span>
+    </a>`;
+}
+
+function Chart({ run, marks, chosen }) {
+  const [shown, setShown] = useState(ROWS);
+  const start = secondsOf(run.created_at);
+  const end = Math.max(hasEnded(run) ? secondsOf(run.updated_at) : now(), marks.at(-1)?.[2] ?? start);
+  const rows = rowsOf(marks, end);
+  const { place, ticks, cuts } = timeScale(start, end, quietStretches(rows, marks, end));
+  return html`
+    <p class="legend">
+      ${Object.entries(PHASES).map(([phase, name]) => html`<span><span class="dot ${toneOf(phase)}" />${name}</span>`)}
+      ${run.boxes.some((box) => box.fans_out && box.total > 10) && html`<span class="faint">Of each fan-out, the first ten items</span>`}
+    </p>
+    <div class="card timeline">
+      <div class="axis" aria-hidden="true">
+        ${ticks.map((tick) => html`<span class="tick-mark" style=${{ left: percent(place(start + tick)) }}>${tick ? duration(tick) : "0"}</span>`)}
+        ${cuts.map(([from, to]) => html`
+          <span class="cut" style=${{ left: percent(place(from)), width: percent(place(to) - place(from)) }}>${duration(to - from)}</span>`)}
+      </div>
+      ${rows.slice(0, shown).map((row) => html`<${Row} key=${row.id} row=${row} place=${place} isChosen=${row.id === chosen} />`)}
+    </div>
+    ${rows.length > shown && html`<button class="button" onClick=${() => setShown(shown + 4 * ROWS)}>Show more of ${count(rows.length)} steps</button>`}`;
+}
+
+export const Timeline = ({ run, every, query }) => html`
+  <${Loaded} from=${useLoad(run.id, (earlier) => loadMarks(run.id, earlier), every)}>
+    ${({ marks }) => html`<${Chart} run=${run} marks=${marks} chosen=${query.step} />`}
+  <//>`;
