@@ -10,7 +10,7 @@ export class Refusal extends Error {
 
   /** The same request may work later. */
   get isOutage() {
-    return this.status === 0 || this.status >= 502;
+    return this.status === 0 || this.status === 429 || this.status >= 502;
   }
 }
 
@@ -22,8 +22,8 @@ export async function request(path, { secret = credential.get(), ...options } = 
     throw new Refusal(0, "The orchestrator cannot be reached.");
   });
   if (response.ok) return response;
-  const { error } = await response.json().catch(() => ({}));
-  if (response.status === 401 && secret === credential.get()) signOut("Your session has ended. Sign in again.");
+  const { error, rule } = await response.json().catch(() => ({}));
+  if (response.status === 401 && secret === credential.get()) signOut(rule === "token" ? "Your session has ended. Sign in again." : error);
   throw new Refusal(response.status, error ?? `The server answered ${response.status}.`);
 }
 

@@ -1,7 +1,7 @@
 // Keeps what is shown up to date, by asking again while the tab is in view.
 import { call } from "./api.js";
 import { store } from "./store.js";
-import { useEffect, useState } from "./view.js";
+import { useEffect, useRef, useState } from "./view.js";
 
 export const LIVE = 1000;
 export const CALM = 5000;
@@ -17,6 +17,8 @@ document.addEventListener("visibilitychange", () => document.hidden || refresh()
 /** `load` gets what it returned last time. A new `key` starts afresh, and no `key` loads nothing. */
 export function useLoad(key, load, every) {
   const [state, setState] = useState({});
+  const loader = useRef();
+  loader.current = [key, load];
   useEffect(() => {
     if (!key) return;
     let timer;
@@ -24,6 +26,8 @@ export function useLoad(key, load, every) {
     let data = state.key === key ? state.data : undefined;
     async function ask() {
       clearTimeout(timer);
+      const [currentKey, load] = loader.current;
+      if (currentKey !== key) return;
       const [mine, began] = [++turn, performance.now()];
       const answer = await load(data).then((data) => ({ data }), (error) => ({ error }));
       if (mine !== turn) return;

@@ -26,7 +26,6 @@ export function signOut(why = null) {
 
 /** Why the caller may not do what needs this role, or null. The server decides; this only spares a click. */
 export function lacking(role) {
-  const { name, roles } = caller.get();
-  const has = role === "read" || roles.includes(role) || roles.includes("admin");
-  return has ? null : `This needs the role “${role}”, and the token “${name}” has ${roles.join(", ")}.`;
+  const { actor, roles } = caller.get();
+  return roles.includes(role) ? null : `This needs the role “${role}”, and ${actor} has only ${roles.join(", ")}.`;
 }

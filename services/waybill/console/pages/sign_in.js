@@ -19,7 +19,7 @@ export function FollowLink({ code }) {
 }
 
 async function check(secret) {
-  const wrong = new Error("This token is wrong, or has been revoked.");
+  const wrong = new Error("This token is wrong, has expired or has been revoked.");
   if (!/^[ -~]+$/.test(secret)) throw wrong; // a header takes nothing else
   await call("whoami", {}, { secret }).catch((error) => Promise.reject(error.status === 401 ? wrong : error));
 }

@@ -12,11 +12,16 @@ from waybill.core.scope import member_id
 from waybill.core.state import Role
 from waybill.ledger.browsing import Browsing, Having
 from waybill.operations.backend import Backend
+from waybill.operations.listings import Activity
+from waybill.operations.lists import ListedStep
+from waybill.operations.overview import activity_of
 from waybill.operations.requests import RunRequest
 from waybill.operations.results import StepResult
 from waybill.operations.views.excerpts import excerpt
 from waybill.operations.views.folding import in_order
 from waybill.operations.views.outline import group_of
+
+LIVE_ATTEMPTS = 8
 
 PageSize = Annotated[int, Field(ge=1, le=200)]
 
@@ -36,10 +41,11 @@ class StepDetail(StepResult):
     items: int
     holds_steps: bool = Field(description="It is the run, or an item of a for_each over `steps`")
     helpers: int = Field(description="Its checks, decisions, approvals and delegated steps")
+    attempts_now: list[Activity] = Field(description="For the run: the newest attempts that say or print something")
     definition: dict[str, Any] | None = Field(description="From the plan, without its `steps` and a written-out list")
 
 
-class StepsRequest(RunRequest):
+class MembersRequest(RunRequest):
     step_id: Id | None = Field(default=None, description="By default the run")
     which: Literal["members", "items", "helpers", "all"] = Field(default="members", description="`all` is the run's")
     state: State | None = None
@@ -47,11 +53,13 @@ class StepsRequest(RunRequest):
     first: Count = Field(default=0, description="With `count`: only the members of this box of the outline")
     count: Count = 0
     offset: Count = 0
-    limit: PageSize = 50
+    limit: LIVE_ATTEMPTS = 8
+
+PageSize = 50
 
 
-class StepPage(Message):
-    steps: dict[str, StepResult] = Field(description="Without their outputs")
+class MemberPage(Message):
+    steps: list[ListedStep] = Field(description="Without their outputs")
     more: bool
 
 
@@ -76,11 +84,12 @@ async def show_step(backend: Backend, request: StepRequest) -> StepDetail:
         items=step.item_count,
         holds_steps=bool(node and node.children) and step.role in ("run", "item"),
         helpers=step.helpers,
+        attempts_now=[] if step.id else activity_of(backend.workers(), LIVE_ATTEMPTS, run.id),
         definition=definition,
     )
 
 
-async def list_steps(backend: Backend, request: StepsRequest) -> StepPage:
+async def list_members(backend: Backend, request: MembersRequest) -> MemberPage:
     """A page of a group's members, a for_each's items, a step's helpers or all of a run's steps."""
     browsing, holder = Browsing(backend.ledger), request.step_id or ""
     if request.count:
@@ -95,4 +104,6 @@ async def list_steps(backend: Backend, request: StepsRequest) -> StepPage:
         ids = await browsing.page(run.id, prefix, request.state, request.having, request.offset, request.limit + 1)
     page = ids[: request.limit]
     found = await excerpt(backend, run, page)
-    return StepPage(steps={each: found.brief(each) for each in page if each in found.steps}, more=len(ids) > len(page))
+    steps = [found.steps[each] for each in page if each in found.steps]
+    listed = [ListedStep(**dict(found.brief(step.id)), id=step.id, position=step.position) for step in steps]
+    return MemberPage(steps=listed, more=len(ids) > len(page))
