@@ -128,9 +128,7 @@ async def _unserved(backend: Backend) -> list[Stuck]:
     for line, agent, count, task in await Browsing(backend.ledger).lines():
         if line == agent and (warning := service_warning(backend, agent, team)):
             stuck[task] = warning, count
-    return [
-        _stuck(found, step, *stuck[step.task_id]) async for found, step in _read(backend, list(stuck)[:MAX_LISTED])
-    ]
+    return [_stuck(found, step, *stuck[step.task_id]) async for found, step in _read(backend, list(stuck)[:MAX_LISTED])]
 
 
 async def _retrying(backend: Backend, run_id: str | None) -> list[Stuck]:

@@ -30,7 +30,9 @@ class Excerpt:
 
     def brief(self, step_id: str) -> StepResult:
         """Without what may be large."""
-        return self.whole(step_id).model_copy(update={"output": None, "output_ref": None, "files": {}, "live_output": None})
+        return self.whole(step_id).model_copy(
+            update={"output": None, "output_ref": None, "files": {}, "live_output": None}
+        )
 
 
 def _predecessors(graph: Graph, step: Step) -> tuple[str, ...]:

@@ -55,6 +55,7 @@ class MembersRequest(RunRequest):
     offset: Count = 0
     limit: LIVE_ATTEMPTS = 8
 
+
 PageSize = 50
 
 
