@@ -44,7 +44,7 @@ async def client(project):
 def test_every_route_but_health_refuses_a_missing_or_wrong_token(project, api):
     paths = api.get("/openapi.json").json()["paths"]
     assert paths.keys() >= {operation.path for operation in table.OPERATIONS}
-    routes = [(method, path) for path in paths for method in paths[path]] + [("get", "/openapi.json"), ("get", "/")]
+    routes = [(method, path) for path in paths for method in paths[path]] + [("get", "/openapi.json"), ("get", "/else")]
     wrong = [None, "Bearer", f"Bearer {TOKEN}x", f"Bearer {TOKEN[:-1]}", f"Basic {TOKEN}", TOKEN, b"Bearer \xff"]
     del api.headers["Authorization"]
     for method, path in routes:

@@ -122,7 +122,7 @@ def test_up_makes_a_token_and_adopts_the_runs_of_its_team_only(project):
     project.run("submit", project.plan(step("a", "cat"), agents={"cat": {"command": ["cat"]}}), "--id", "theirs")
     up = project.start("up")
     eventually(lambda: project.started)
-    variables = dict(pair.split("=", 1) for pair in up.out.split()[1:])
+    variables = dict(pair.split("=", 1) for pair in up.out.splitlines()[0].split()[1:])
     assert project.run("wait", "ours", **variables).out == "ours\n"
     assert project.json("status", "theirs", **variables)["undriven"]
     port = variables["WAYBILL_URL"].removeprefix("http://")

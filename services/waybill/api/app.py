@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from waybill.api.artifacts import artifact_routes, attempt_caller
+from waybill.api.console import add_console
 from waybill.api.description import describe
 from waybill.api.events import event_routes
 from waybill.api.guard import Guard, bounded_body, error_response, refusal_response
@@ -30,6 +31,8 @@ def _extend(app: FastAPI, service: Service) -> None:
     """Further routes and mounts, all behind the guard. A router's `lifespan` lasts as long as the server."""
     app.include_router(event_routes())
     app.include_router(artifact_routes())
+    add_console(app, service)
+    app.router.routes += service.routes
     service.authenticators.insert(0, attempt_caller)
     app.include_router(mcp_routes())
     if service.a2a_plans:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from starlette.requests import HTTPConnection
+from starlette.routing import BaseRoute
 
 from waybill.api.rates import Rates
 from waybill.contracts.errors import Unavailable
@@ -27,6 +28,7 @@ class Service:
     open_paths: set[str] = field(default_factory=lambda: {"/healthz", "/readyz"})  # answered with no token
     # Tried in order for a request whose `Authorization` header names nobody; None passes it on.
     authenticators: list[Authenticator] = field(default_factory=list)
+    routes: list[BaseRoute] = field(default_factory=list)  # that only this service has
     a2a_plans: dict[str, Graph] = field(default_factory=dict)  # by the name in their address
     rates: Rates = field(default_factory=Rates)
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
 from waybill.api.guard import bearer_of, caller_with
 from waybill.api.service import Service
@@ -17,6 +18,7 @@ from waybill.contracts.errors import Unauthenticated
 from waybill.operations.callers import Caller
 
 PATH = "/sign-in"
+SHORT_LIFETIME_SECONDS = 600.0
 
 
 @dataclass
@@ -30,7 +32,7 @@ class SignInLink:
     def __post_init__(self) -> None:
         self.service.open_paths.add(PATH)
         self.service.authenticators.append(self._caller)
-        self.service.routes.append((PATH, self._exchange))
+        self.service.routes.append(Route(PATH, self._exchange, methods=["POST"], include_in_schema=False))
 
     def at(self, url: str) -> str:
         """A browser sends a fragment to no server, and puts none in a Referer."""

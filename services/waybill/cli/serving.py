@@ -9,6 +9,7 @@ from pathlib import Path
 
 from waybill.api.server import listen, serving
 from waybill.api.service import Service
+from waybill.api.sign_in import SHORT_LIFETIME_SECONDS, SignInLink
 from waybill.cli.served_plans import served_plans
 from waybill.cli.text import show
 from waybill.contracts.errors import Refused
@@ -35,9 +36,12 @@ async def up(path: Path | None, also: list[str], a2a: list[Path] | None) -> None
         async with AsyncExitStack() as stack:
             clients = [await stack.enter_async_context(embedded(*each)) for each in teams]
             service = Service(Projects(*(client.backend for client in clients)), token, started, a2a_plans=plans)
+            # Beside a token of the user's own, the link is the only secret that is printed, perhaps into a log.
+            link = SignInLink(service, SHORT_LIFETIME_SECONDS) if settings.token else SignInLink(service)
             url = await stack.enter_async_context(serving(service, listener))
             if not settings.token:
                 show(f"export WAYBILL_URL={url} WAYBILL_TOKEN={token}")
+            show(f"# The console: {link.at(url)}")
             for client in clients:
                 client.serve_schedules()
             await _announce(service.projects.main, "waybill ready", url)

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from waybill.contracts.receipt import State
+from waybill.contracts.receipt import RunState, State
 from waybill.core.graph import Graph
 from waybill.core.scope import member_id
-from waybill.core.state import Step
+from waybill.core.state import Run, Step
 from waybill.ledger.history import Snapshot
 from waybill.ledger.holders import Holds
 from waybill.operations.backend import Backend
@@ -21,13 +21,19 @@ from waybill.operations.paging import Page, PageRequest
 from waybill.operations.requests import RunRequest
 from waybill.operations.results import StepResult
 
+SEARCHED_RUNS = 5_000  # for one page
+
 
 class RunsRequest(PageRequest):
     only_open: bool = Field(default=False, description="Leave out those that have ended")
+    state: RunState | None = None
+    search: str = Field(default="", max_length=200, description="Only those whose id or name holds this, in any case")
 
 
 class RunPage(Page):
-    runs: list[RunSummary] = Field(description="Newest first")
+    runs: list[RunSummary] = Field(
+        description="Newest first. A filtered page may be short and not last"
+    )
 
 
 class StepsRequest(PageRequest, RunRequest):
@@ -50,9 +56,19 @@ class StepPage(Page):
 async def list_runs(backend: Backend, request: RunsRequest) -> RunPage:
     """The project's runs."""
     created_at, _, run_id = (request.cursor or "~").partition(" ")  # `~` sorts after every time
-    found = await backend.ledger.pages.runs(created_at, run_id, request.limit + 1, only_open=request.only_open)
-    page, cursor = request.cut(found, lambda run: f"{run.created_at} {run.id}")
+    most = SEARCHED_RUNS if request.state or request.search else request.limit + 1
+    only_open = request.only_open or request.state in (RunState.RUNNING, RunState.BLOCKED)
+    found = await backend.ledger.pages.runs(created_at, run_id, most, only_open=only_open)
+    sought = request.search.casefold()
+    in_state = (run for run in found if request.state in (None, run.state))
+    page, cursor = request.cut([run for run in in_state if sought in f"{run.id} {run.name or ''}".casefold()], _cursor)
+    if cursor is None and len(found) == most:
+        cursor = _cursor(found[-1])
     return RunPage(runs=[summary_of(backend, run) for run in page], next=cursor)
+
+
+def _cursor(run: Run) -> str:
+    return f"{run.created_at} {run.id}"
 
 
 async def list_steps(backend: Backend, request: StepsRequest) -> StepPage:

@@ -28,12 +28,14 @@ async def overview(backend: Backend, request: ListRequest) -> Overview:
         runs=summaries,
         agents=agents,
         dead_letters=await backend.ledger.dead_letters.count(),
-        activity=_activity(workers, request.limit),
+        activity=activity_of(workers, request.limit),
     )
 
 
-def _activity(workers: list[Heartbeat], limit: int) -> list[Activity]:
+def activity_of(workers: list[Heartbeat], limit: int, run_id: str | None = None) -> list[Activity]:
     vocal = {number: (beat, it) for beat in workers for number, it in beat.attempts.items() if it.progress or it.output}
+    if run_id:
+        vocal = {number: each for number, each in vocal.items() if each[1].task_id.startswith(f"{run_id}/")}
     found = []
     for beat, held in (vocal[number] for number in sorted(vocal, reverse=True)[:limit]):
         run_id, _, step_id = held.task_id.partition("/")

@@ -28,6 +28,7 @@ from waybill.operations import (
 )
 from waybill.operations.backend import Backend
 from waybill.operations.callers import Role
+from waybill.operations.views import attention, fleet, outline, projects, steps, timeline
 
 In = TypeVar("In", bound=BaseModel)
 Out = TypeVar("Out", bound=BaseModel)
@@ -72,6 +73,14 @@ OVERVIEW = _add("overview", "read", overview.overview)
 VALIDATE = _add("validate", "read", validating.validate)
 RUN_LIST = _add("run/list", "read", lists.list_runs)
 STEP_LIST = _add("step/list", "read", lists.list_steps)
+RUN_OUTLINE = _add("run/outline", "read", outline.outline)
+RUN_STEP = _add("run/step", "read", steps.show_step)
+RUN_MEMBERS = _add("run/members", "read", steps.list_members)
+RUN_TIMELINE = _add("run/timeline", "read", timeline.timeline)
+RUN_RECEIPTS = _add("run/receipts", "read", timeline.trail)
+ATTENTION = _add("attention", "read", attention.attention)
+FLEET = _add("fleet", "read", fleet.fleet)
+PROJECT_LIST = _add("project/list", "read", projects.projects)
 STATUS = _add("status", "read", reading.status)
 WAIT = _add("wait", "read", reading.wait)
 WAIT_MANY = _add("wait_many", "read", reading.wait_many)

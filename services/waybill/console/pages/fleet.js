@@ -8,7 +8,7 @@ import { Page } from "../parts/page.js";
 import { StateIcon, TallyBar } from "../parts/state.js";
 import { Facts, Table } from "../parts/table.js";
 
-const HOLDS = { key: "Key", agent: "Agent limit", concurrency: "Concurrency" };
+const HOLDS = { paths: "Write scope", branch: "Branch", key: "Key", agent: "Agent limit", concurrency: "Concurrency" };
 
 const number = (value) => (value ? count(value) : html`<span class="faint">0</span>`);
 const sum = (rows, field) => rows.reduce((total, row) => total + row[field], 0);
@@ -46,16 +46,15 @@ const Worker = ({ worker }) => html`
   </article>`;
 
 function Holds({ holds }) {
-  const kindOf = (hold) => hold.name.split(":", 1)[0];
   const holders = (hold) => html`
     <span class="tags">
       ${hold.holders.slice(0, 4).map((task) => html`<${TaskLink} task=${task} />`)}
       ${hold.held > 4 && html`<span class="muted">and ${count(hold.held - 4)} more</span>`}
     </span>`;
   return html`
-    <${Table} rows=${holds} keyOf=${(hold) => hold.name} columns=${[
-      ["Kind", (hold) => html`<span class="tag">${HOLDS[kindOf(hold)] ?? `Budget: ${kindOf(hold)}`}</span>`, "optional"],
-      ["What", (hold) => html`<span class="mono">${hold.name.slice(kindOf(hold).length + 1)}</span>`],
+    <${Table} rows=${holds} keyOf=${({ kind, what, repo }) => `${kind} ${repo} ${what}`} columns=${[
+      ["Kind", (hold) => html`<span class="tag">${HOLDS[hold.kind] ?? `Budget: ${hold.kind}`}</span>`, "optional"],
+      ["What", ({ what, repo }) => html`<span class="mono">${what}</span>${repo && html` <span class="muted">in ${repo}</span>`}`],
       ["Held by", holders],
       ["Waiting", (hold) => number(hold.waiting), "number"],
     ]} />`;

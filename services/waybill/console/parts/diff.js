@@ -5,6 +5,7 @@ import { parsePatch } from "../lib/patch.js";
 import { html, useMemo, useState } from "../lib/view.js";
 import { Icon } from "./icon.js";
 import { Loaded, Notice } from "./notices.js";
+import { Badge } from "./state.js";
 import { Files, useArtifact } from "./value.js";
 
 const OPEN_LINES = 600; // later files start folded
@@ -27,23 +28,31 @@ function FileDiff({ file, startsOpen }) {
     </div>`;
 }
 
-function Patch({ text }) {
+function Patch({ text, about }) {
   const files = useMemo(() => parsePatch(text), [text]);
   const sum = (kind) => files.reduce((total, file) => total + file[kind], 0);
   let lines = 0;
   return html`
     <div class="diff" role="group" aria-label="Diff">
-      <p>${plural(files.length, "file")} changed <${Stat} added=${sum("added")} removed=${sum("removed")} /></p>
+      <p>${plural(files.length, "file")} changed <${Stat} added=${sum("added")} removed=${sum("removed")} />${about}</p>
       ${files.map((file) => html`<${FileDiff} file=${file} startsOpen=${(lines += file.lines.length) < OPEN_LINES} />`)}
     </div>`;
 }
 
-export function Diff({ file }) {
+export function Diff({ file, about }) {
   const isLarge = file.size > MAX_SHOWN_BYTES;
   const loaded = useArtifact(isLarge || !file.size ? null : file);
   if (!file.size) return html`<p class="muted">No file is changed.</p>`;
-  if (!isLarge) return html`<${Loaded} from=${loaded}>${(text) => html`<${Patch} text=${text} />`}<//>`;
+  if (!isLarge) return html`<${Loaded} from=${loaded}>${(text) => html`<${Patch} text=${text} about=${about} />`}<//>`;
   return html`
     <${Notice} tone="warn">The diff is ${bytes(file.size)}, which is too large to show here.<//>
     <${Files} files=${{ "change.diff": file }} />`;
+}
+
+/** A step's commit, as a question shows it. */
+export function Change({ change: { step, commit, diff, verified } }) {
+  const about = html`
+    <span class="mono deadline" title=${commit}>${step} · ${commit.slice(0, 8)}</span>
+    <${Badge} state=${verified ? "VERIFIED" : "DONE"}>${verified ? "Verified" : "Not verified"}<//>`;
+  return html`<${Diff} file=${diff} about=${about} />`;
 }

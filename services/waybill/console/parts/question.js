@@ -3,7 +3,7 @@ import { parse } from "../lib/api.js";
 import { runLink } from "../lib/route.js";
 import { html, useRef } from "../lib/view.js";
 import { AnswerAll, Answers } from "./answers.js";
-import { Diff } from "./diff.js";
+import { Change } from "./diff.js";
 import { Findings } from "./findings.js";
 import { Icon } from "./icon.js";
 import { Moment } from "./notices.js";
@@ -48,7 +48,7 @@ export function Question({ asked, isInPanel }) {
       ${asked.title && html`<h3>${asked.title}</h3>`}
       <${Wording} text=${question.text} />
       <${Findings} findings=${findings} />
-      ${question.diff && html`<${Diff} file=${question.diff} />`}
+      ${question.changes?.map((change) => html`<${Change} key=${change.commit} change=${change} />`)}
       <${Answers} runId=${runId} question=${question} />
       ${question.kind === "decision" && asked.beneath > 1 && html`
         <${AnswerAll} runId=${runId} fanOut=${asked.fan_out} total=${asked.beneath} />`}

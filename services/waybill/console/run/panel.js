@@ -52,6 +52,7 @@ function Summary({ run, step }) {
     <${Facts} facts=${[
       ["Agent", step.agent],
       ["Worker", step.worker && html`<span class="mono">${step.worker}</span>`],
+      ["Commit", step.change && html`<span class="mono" title=${step.change.id}>${step.change.id.slice(0, 10)}</span>`],
       ["Attempts", step.attempts],
       ["Review round", step.round > 1 && step.round],
       ["Cost", usage.cost_usd && money(usage.cost_usd)],
@@ -72,7 +73,7 @@ function Details({ run, step, every }) {
     part("Summary", step.summary, () => html`<p class="wording">${step.summary}</p>`),
     part("Evidence", has(step.checks), () => html`<${Checks} checks=${step.checks} />`),
     part("Sent back with", has(step.findings), () => html`<${Findings} findings=${step.findings} />`),
-    part("Change", step.change && !step.question?.diff, () => html`<${Diff} file=${step.change.diff} />`),
+    part("Change", step.change && !step.question?.changes?.length, () => html`<${Diff} file=${step.change.diff} />`),
     part("Output", output, () => html`<${Value} value=${output} />`),
     part("Files", has(step.files), () => html`<${Files} files=${step.files} />`),
     part("Logs and transcripts", has(step.records), () => html`<${Files} files=${step.records} />`),

@@ -11,7 +11,7 @@ import { news } from "./box.js";
 export function useStepPages(input, every, limit = 25) {
   const [starts, setStarts] = useState([]);
   const offset = starts.at(-1) ?? 0;
-  const loaded = useOperation("run/steps", { ...input, offset, limit }, every);
+  const loaded = useOperation("run/members", { ...input, offset, limit }, every);
   const pager = html`<${Pager} starts=${starts} next=${loaded.data?.more ? offset + limit : null} onChange=${setStarts} />`;
   return [loaded, pager];
 }

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from waybill.contracts.calls import Message
 from waybill.core.holds import GATE
+from waybill.core.state import SCOPE, WANTED
+from waybill.core.write_scopes import WriteScope
 from waybill.ledger.browsing import Browsing
 from waybill.operations.backend import Backend
 from waybill.operations.requests import Nothing
@@ -27,7 +29,9 @@ class WorkerActivity(Message):
 
 
 class HoldActivity(Message):
-    name: str = Field(description="Its kind, a colon, and what is held")
+    kind: str = Field(description="`paths` or `branch` of a repository, `key`, `agent`, or a budget's unit")
+    what: str
+    repo: str | None
     holders: list[str] = Field(description="The first few task ids")
     held: int
     waiting: int
@@ -45,10 +49,9 @@ async def fleet(backend: Backend, request: Nothing) -> FleetView:
         if line != agent:
             waiting[line.split(":", 2)[2] if line.startswith(GATE) else line] += count
     holds = [
-        HoldActivity(name=name, holders=tasks[:MAX_NAMED], held=len(tasks), waiting=waiting[name])
+        _hold(name, holders.get(name, []), waiting[name])
         for name in sorted({*holders, *waiting})
-        if not name.startswith(GATE)
-        for tasks in [holders.get(name, [])]
+        if not name.startswith((GATE, WANTED))
     ]
     workers = []
     for beat in sorted(backend.workers(), key=lambda beat: beat.worker):
@@ -56,3 +59,10 @@ async def fleet(backend: Backend, request: Nothing) -> FleetView:
         work = [Work(task_id=each.task_id, agent=each.agent, progress=each.progress) for each in held[:MAX_NAMED]]
         workers.append(WorkerActivity(id=beat.worker, agents=sorted(beat.agents), attempts=len(held), work=work))
     return FleetView(workers=workers, holds=holds)
+
+
+def _hold(name: str, tasks: list[str], waiting: int) -> HoldActivity:
+    (kind, _, what), repo = name.partition(":"), None
+    if name.startswith(SCOPE):
+        _, repo, _, kind, what = WriteScope.of_hold(name)
+    return HoldActivity(kind=kind, what=what, repo=repo, holders=tasks[:MAX_NAMED], held=len(tasks), waiting=waiting)

@@ -27,7 +27,7 @@ class OutlineRequest(RunRequest):
 class OutlineBox(Message):
     id: str = Field(description="Of its first step")
     last: str = Field(description="Of its last step")
-    first: int = Field(description="Its place among its siblings, as `run/steps` takes it")
+    first: int = Field(description="Its place among its siblings, as `run/members` takes it")
     count: int = Field(description="Above 1 for steps that are folded together")
     needs: list[int] = Field(description="The boxes that it waits for, by their place in the list")
     agent: str | None

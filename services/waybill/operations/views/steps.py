@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from waybill.contracts.calls import Message
+from waybill.contracts.commits import Change
 from waybill.contracts.envelope import Count, Id
 from waybill.contracts.receipt import State
 from waybill.contracts.values import Files, Value
@@ -37,6 +38,7 @@ class StepDetail(StepResult):
     inputs: dict[str, Value] = Field(description="The run's")
     input_files: Files
     item: Value | None
+    change: Change | None = Field(description="Its commit, with the diff")
     tally: dict[State, int] = Field(description="Of a for_each's items")
     items: int
     holds_steps: bool = Field(description="It is the run, or an item of a for_each over `steps`")
@@ -81,6 +83,7 @@ async def show_step(backend: Backend, request: StepRequest) -> StepDetail:
         inputs=step.inputs,
         input_files=step.input_files,
         item=step.item,
+        change=step.change,
         tally=await Browsing(backend.ledger).tally(run.id, f"{step.id}[") if step.item_count else {},
         items=step.item_count,
         holds_steps=bool(node and node.children) and step.role in ("run", "item"),

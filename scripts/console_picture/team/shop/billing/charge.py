@@ -1,0 +1,10 @@
+from billing import gateway
+
+
+def charge(order):
+    for attempt in range(3):
+        try:
+            return gateway.charge(order.total)
+        except gateway.Timeout:
+            print("trying again", attempt)
+    raise gateway.Unavailable(order.id)
