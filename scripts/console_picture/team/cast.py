@@ -55,5 +55,3 @@ def bench(_, ctx):
         ctx.progress(f"{orders:,} orders replayed")
         print(f"replayed {orders:,} orders, none charged twice", flush=True)
         time.sleep(0.5)
-
-

@@ -31,9 +31,7 @@ class RunsRequest(PageRequest):
 
 
 class RunPage(Page):
-    runs: list[RunSummary] = Field(
-        description="Newest first. A filtered page may be short and not last"
-    )
+    runs: list[RunSummary] = Field(description="Newest first. A filtered page may be short and not last")
 
 
 class StepsRequest(PageRequest, RunRequest):

@@ -55,10 +55,7 @@ class MembersRequest(RunRequest):
     first: Count = Field(default=0, description="With `count`: only the members of this box of the outline")
     count: Count = 0
     offset: Count = 0
-    limit: LIVE_ATTEMPTS = 8
-
-
-PageSize = 50
+    limit: PageSize = 50
 
 
 class MemberPage(Message):
