@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
-from waybill import Refused, RunFailed, Waybill, check_export
+from waybill import Agent, Check, Plan, Refused, RunFailed, Step, Waybill, check_export
 
 from tests.cli.support import ODD, project_in
 from tests.servers import clean_environment
@@ -65,6 +65,11 @@ def copy(original, tmp_path):
 
 def evidence(content):
     return f"evidence/{hashlib.sha256(content).hexdigest()}"
+
+
+def git(folder, *words):
+    settings = ["-c", "core.autocrlf=true", "-c", "user.name=t", "-c", "user.email=t@example.com"]
+    subprocess.run(["git", *settings, *words], cwd=folder, env=clean_environment(), check=True)
 
 
 def rewrite(copy, change):
@@ -138,14 +143,10 @@ def test_evidence_that_the_store_has_lost_is_never_passed_over(original, tmp_pat
 
 
 def test_it_survives_a_repository_that_converts_line_endings_and_ignores_its_files(original, copy, tmp_path):
-    def git(*words):
-        settings = ["-c", "core.autocrlf=true", "-c", "user.name=t", "-c", "user.email=t@example.com"]
-        subprocess.run(["git", *settings, *words], cwd=tmp_path, env=clean_environment(), check=True)
-
     (tmp_path / ".gitattributes").write_text("* text eol=crlf\n")
     (tmp_path / ".gitignore").write_text("*.jsonl\nevidence/\n")
     for words in (["init"], ["add", "."], ["commit", "-m", "x"], ["clone", ".", "clone"]):
-        git(*words)
+        git(tmp_path, *words)
     assert b"\r\n" in (tmp_path / "clone/.gitignore").read_bytes()
     assert check_export(tmp_path / "clone/copy", original.head).differences == []
 
@@ -186,3 +187,22 @@ def test_the_commands(original, tmp_path_factory):
         rewrite(project.folder / "run-r", lambda lines: lines[:-2])
         assert json.loads(project.run("replay", "run-r", "--json", status=1).out)["equal"] is False
         assert not project.home.exists()
+
+
+def test_a_repositorys_diff_is_evidence(tmp_path):
+    def edit(text, ctx):
+        (ctx.worktree / "notes.txt").write_text(text)
+
+    for words in (["init", "-b", "main"], ["commit", "--allow-empty", "-m", "start"]):
+        git(tmp_path, *words)
+    team = {"repos": {"app": {"url": str(tmp_path)}}, "policy": {"approve": []}}
+    check = Check(expect="{{ true }}")
+    steps = [
+        Step(id="fix", agent="edit", input="a new line\n", repo="app", writes=["notes.txt"], accept=[check]),
+        Step(id="land", agent="merge", source="fix", into="review"),
+    ]
+    with Waybill({"edit": Agent(edit, capabilities=["edit"])}, team=team, home=tmp_path / ".waybill") as waybill:
+        folder = waybill.export(waybill.run(Plan(on_failure="abort_plan", steps=steps)).id, tmp_path / "out").folder
+    summary = (folder / "README.md").read_text()
+    assert check_export(folder).equal and "| `app` | `review` |" in summary
+    assert "+a new line" in (folder / re.search(r"`change/diff` \| \[\w+]\((.*?)\)", summary)[1]).read_text()
