@@ -9,7 +9,7 @@ from waybill.cli.execution import FAILED
 from waybill.cli.following import Follower
 from waybill.cli.running import exists, follow_here, naming_resume
 from waybill.cli.text import indented, show_json, show_value, tell
-from waybill.contracts.errors import Refused
+from waybill.contracts.errors import Conflict, Refused
 from waybill.contracts.plan import Budget
 from waybill.contracts.receipt import RunState
 from waybill.contracts.team import ORGANIZER, USER
@@ -124,12 +124,19 @@ class _Listener(Follower):
                 if message.step_id != self._step_id:
                     self._is_organized |= self._is_answered and message.addressee == ORGANIZER
                 elif message.kind == "result" and message.addressee == USER:
-                    found = await client.call(table.OUTPUT, OutputRequest(run_id=self.run_id, step_id=self._step_id))
-                    await client.fetch_output(found)
-                    self._is_answered, self._reply = True, found.output
+                    self._is_answered = True
+                    self._reply = await self._whole_reply(client, message.text)
                 elif message.kind == "notice":
                     self._is_answered, self._error = True, message.text
             self._heard_to, more = page.seq, page.more
+
+    async def _whole_reply(self, client: Client, shortened: str) -> object:
+        try:
+            found = await client.call(table.OUTPUT, OutputRequest(run_id=self.run_id, step_id=self._step_id))
+        except Conflict:  # its changes to a repository are still being checked
+            return shortened
+        await client.fetch_output(found)
+        return found.output
 
     def _print(self, result: RunResult) -> None:
         if self._error:

@@ -17,6 +17,7 @@ from waybill.contracts.receipt import ChainedReceipt
 from waybill.contracts.values import Reference
 from waybill.operations import table
 from waybill.operations.client import Client
+from waybill.operations.conversation import Utterance
 from waybill.operations.embedded import EmbeddedClient, embedded
 from waybill.operations.requests import refusal
 from waybill.operations.results import RunResult
@@ -140,6 +141,34 @@ class Waybill:
         graph, defaults = compiled(plan)
         with _refusing():
             return await self.client.submit_many(graph, [prepared(graph, {**defaults, **each}) for each in inputs])
+
+    async def ask(
+        self,
+        goal: str,
+        files: Iterable[str | PathLike[str]] = (),
+        *,
+        budget: Budget | None = None,
+        approve_plans: bool = False,
+        id: str | None = None,
+    ) -> str:
+        """Gives the team's commander a goal. Returns the run's id, for `wait`."""
+        uploaded = await self.client.with_files({str(place): Path(file) for place, file in enumerate(files)})
+        fields = {"files": list(uploaded.values()), "budget": budget or Budget(), **({} if id is None else {"id": id})}
+        run_id = (await self._call(table.ASK, goal=goal, approve_plans=approve_plans, **fields)).id
+        await self._drive(run_id)
+        return run_id
+
+    async def say(self, run_id: str, text: str, *, to: str | None = None) -> str:
+        """Follows up with the commander, or with one agent or step. Returns the id of the step that answers."""
+        said = await self._call(table.SAY, run_id=run_id, text=text, to=to)
+        await self._drive(run_id)
+        return said.step_id
+
+    async def conversation(self, run_id: str) -> list[Utterance]:
+        pages = [await self._call(table.CONVERSATION, run_id=run_id)]
+        while pages[-1].more:
+            pages.append(await self._call(table.CONVERSATION, run_id=run_id, after=pages[-1].seq))
+        return [message for page in pages for message in page.messages]
 
     async def wait(self, run_id: str, *, steps: bool = False) -> RunResult:
         """Until the run has ended or waits for a person. To give up waiting does not cancel it."""

@@ -30,6 +30,13 @@ def as_prose(data: Any) -> str:
     return data if isinstance(data, str) else to_json(data, indent=2).decode()
 
 
+def briefed(task: str, brief: dict[str, Any]) -> str:
+    """A follow-up's session has been told all this already."""
+    titles = {"goal": "The user's request, which this is a part of", "role": "Your role in this step"}
+    told = [f"{title}:\n{brief[key]}\n\n" for key, title in titles.items() if brief.get(key) and not brief["part"]]
+    return f"{''.join(told)}Your task:\n{task}" if told else task
+
+
 def check(subject: dict[str, Any], launch: Launch, in_repository: bool) -> str:
     mark = secrets.token_hex(4)  # so that the work cannot close its own quotation
     names = {"input": "task", "output": "answer", "diff": "diff"}

@@ -42,6 +42,7 @@ class CodingWork:
             if wants_json and shape:  # in words, since OpenAI enforces only a few kinds of schema
                 rules += f" It must match this JSON Schema: {to_json(shape).decode()}"
             task = prompts.check(data, launch, bool(repo)) if launch.schema else prompts.as_prose(data)
+            task = prompts.briefed(task, attempt.terms["brief"] or {})
             answer = conversation.answer(task, data, rules)
         if answer is None or not (wants_json or launch.schema):
             return answer

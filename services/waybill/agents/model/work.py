@@ -6,6 +6,8 @@ from typing import Any
 
 from waybill.agents.model.access import Access
 from waybill.agents.model.conversation import converse
+from waybill.agents.model.histories import earlier_history, keep_history
+from waybill.agents.model.leading import framed
 from waybill.agents.model.loading import load
 from waybill.agents.model.prompting import prompt_of
 from waybill.agents.model.session import Session
@@ -18,8 +20,6 @@ from waybill.contracts.tools import ToolSpec
 
 
 class ModelWork:
-    """A subclass with its own `act` holds other conversations."""
-
     pool_thread_name = "AnyIO worker thread"
 
     def __init__(self, settings: dict[str, Any]) -> None:
@@ -36,23 +36,27 @@ class ModelWork:
         self._loop = self._loop or EventLoop()
         session = Session(self._setup, attempt)
         try:
-            return self._loop.run(self.act(session, data))
+            return self._loop.run(answer(session, data))
         except ExceptionGroup as group:  # the library enters its toolsets in a task group
             raise group.exceptions[0] if len(group.exceptions) == 1 else group from None
         finally:
             session.transcript.keep()
 
-    async def act(self, session: Session, data: Any) -> Any:
-        return await answer(session, data)
-
     def tidy(self) -> bool:
         return self._loop is None or self._loop.tidy()
 
 
-async def answer(session: Session, data: Any, *, instructions: str | None = None, history: bytes | None = None) -> Any:
-    """A step's ordinary work: its output for this input."""
-    prompt, shape, setup = prompt_of(session, data), shape_of(session), session.setup
+async def answer(session: Session, data: Any) -> Any:
+    """A step's output for this input. Its history is kept, for a later step that goes on from it."""
+    setup = session.setup
+    history = await earlier_history(session)
+    frame = framed(session, data, has_history=history is not None)
+    prompt, shape = prompt_of(session, frame.data), frame.shape or shape_of(session)
     if prompt.needs_reading and not any(tool.builtin == "read" for tool in setup.tools):
         session.setup = setup._replace(tools=[*setup.tools, ToolSpec(builtin="read")])
-    told = "\n\n".join(filter(None, [instructions, prompt.instructions]))
-    return (await converse(session, prompt.content, instructions=told, history=history, **shape._asdict())).output
+    told = "\n\n".join(filter(None, [frame.instructions, prompt.instructions]))
+    reply = await converse(
+        session, prompt.content, instructions=told, tools=frame.tools, history=history, **shape._asdict()
+    )
+    await keep_history(session, reply.history)
+    return reply.output
