@@ -8,6 +8,8 @@ from pathlib import Path
 
 import httpx
 import pytest
+from waybill.artifacts.base import AttemptClosed
+from waybill.artifacts.remote import RemoteArtifacts
 
 from tests.fleet import Fleet
 from tests.fleet.harness import AGENTS
@@ -124,6 +126,26 @@ def test_a_report_gains_nothing_by_naming_a_hash(fleet):
     assert steps["data"]["output"] == secret  # as data it is harmless
     errors = [steps[name]["error"] for name in ("as_output", "as_file", "as_files", "as_input")]
     assert all(secret["sha256"] in error and "not given" in error for error in errors + steps["in_call"]["output"])
+
+
+def test_a_closed_attempts_transfer_ends_at_once_and_a_wrong_address_is_passed_over(fleet, tmp_path):
+    class Worker:
+        def tell(self, *message):
+            pass
+
+        def ask(self, *message):
+            return {"api_urls": fleet.api_urls()}
+
+    run = fleet.api.submit(step("lend", "lend_token"))
+    until((lent := fleet.folder / f"token-{run}").exists, "the token")
+    # The bucket's server is no orchestrator, and refuses in its own words.
+    wrong = f"http://127.0.0.1:{fleet.bucket.port}"
+    store = RemoteArtifacts([wrong], json.loads(lent.read_text())[0], Worker(), str(tmp_path))
+    assert store.load(store.keep("value", by_reference=True)) == "value"
+    fleet.api.call("cancel", run_id=run)
+    fleet.api.wait(run, "CANCELLED")
+    with pytest.raises(AttemptClosed):
+        store.keep("x" * 8 * 1024**2)
 
 
 def test_transfers_wait_out_the_bucket_and_the_orchestrator_past_the_steps_timeout(fleet):

@@ -14,7 +14,7 @@ from starlette.requests import HTTPConnection
 
 from waybill.api.guard import bearer_of, bounded_body
 from waybill.api.service import backend_of, caller_of, service_of
-from waybill.artifacts.base import ARTIFACTS_PATH, chunks_of
+from waybill.artifacts.base import ARTIFACTS_PATH, CLOSED_RULE, chunks_of
 from waybill.contracts.errors import Denied, Refused, Unauthenticated, Unavailable
 from waybill.contracts.limits import MAX_ARTIFACT_BYTES, MAX_VALUE_BYTES
 from waybill.ledger.grants import Grants
@@ -42,9 +42,11 @@ async def attempt_caller(request: HTTPConnection) -> Caller | None:
     service = service_of(request)
     await service.until_started()
     grants = Grants(service.projects.main.ledger.database, name.project)
-    secret = await grants.secret_if_open(name.task_id, name.dispatch)
+    secret, is_open = await grants.standing(name.task_id, name.dispatch)
     if not (secret and name.is_signed(token, secret)):
-        raise Unauthenticated("the token is not that of an open attempt", "attempt")
+        return None
+    if not is_open:
+        raise Unauthenticated("the token's attempt is not open", CLOSED_RULE)
     return _AttemptCaller(name.task_id, frozenset(), name.project, name.project, attempt=name)
 
 

@@ -20,11 +20,16 @@ if TYPE_CHECKING:  # an agent's process needs no pydantic
     from waybill.contracts.values import Reference, Value
 
 ARTIFACTS_PATH = "/v1/artifacts"
+CLOSED_RULE = "open_attempt"  # named by the refusal of a true token whose attempt has closed
 CHUNK_BYTES = 1024**2
 
 
 class MissingArtifact(StepError):
     pass
+
+
+class AttemptClosed(StepError):
+    """Its token has died with it."""
 
 
 class Artifacts(ABC):

@@ -9,6 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Self
 
@@ -45,7 +46,7 @@ class ArtifactFolder(ArtifactStore):
 
     def open(self, sha256: str) -> BinaryIO:
         file = self._unchecked(sha256)
-        if hashlib.file_digest(file, "sha256").hexdigest() != sha256:  # type: ignore[arg-type]
+        if hashlib.file_digest(file, "sha256").hexdigest() != sha256:
             file.close()
             raise damaged(sha256, self.root)
         file.seek(0)
@@ -80,7 +81,7 @@ class ArtifactFolder(ArtifactStore):
                 if max(path.stat().st_mtime for path in (scratch, *scratch.iterdir())) < before:
                     shutil.rmtree(scratch)
 
-    def _unchecked(self, sha256: str) -> BinaryIO:
+    def _unchecked(self, sha256: str) -> BufferedReader:
         try:
             return (self.root / sha256).open("rb")
         except FileNotFoundError:

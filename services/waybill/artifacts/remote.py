@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
@@ -18,7 +18,15 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, Protocol
 
 from pydantic_core import from_json
 
-from waybill.artifacts.base import ARTIFACTS_PATH, Artifacts, MissingArtifact, chunks_of, fill
+from waybill.artifacts.base import (
+    ARTIFACTS_PATH,
+    CLOSED_RULE,
+    Artifacts,
+    AttemptClosed,
+    MissingArtifact,
+    chunks_of,
+    fill,
+)
 from waybill.artifacts.folder import ArtifactFolder
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_ARTIFACT_BYTES
@@ -144,7 +152,8 @@ class RemoteArtifacts(Artifacts):
             connection.connect()
             connection.sock.settimeout(self._silence)
             try:
-                connection.request(method, f"{path}{ARTIFACTS_PATH}/{sha256}", body, headers)
+                with suppress(BrokenPipeError, ConnectionResetError):  # a refusal may come before the body has gone
+                    connection.request(method, f"{path}{ARTIFACTS_PATH}/{sha256}", body, headers)
                 response = connection.getresponse()
             except TimeoutError:
                 self._silence = min(2 * self._silence, MAX_SILENCE_SECONDS)
@@ -190,7 +199,10 @@ def _connection_to(url: str) -> tuple[HTTPConnection, str]:
 def _refusal(response: HTTPResponse) -> Exception:
     """Only the orchestrator's own word is final. A proxy, or another fleet at that address, is an outage."""
     try:
-        said = from_json(response.read(64 * 1024))["error"]
+        answer = from_json(response.read(64 * 1024))
+        said = answer["error"]
     except (ValueError, LookupError, TypeError):
         return ConnectionError(f"HTTP {response.status}")
+    if answer.get("rule") == CLOSED_RULE:
+        return AttemptClosed(said)
     return MissingArtifact(said) if response.status in _FINAL_STATUSES else ConnectionError(said)

@@ -12,14 +12,15 @@ class Grants:
         self._database = database
         self._project = project
 
-    async def secret_if_open(self, task: str, dispatch: int) -> str | None:
-        """What the project signs attempts' tokens with, if this attempt is open now."""
+    async def standing(self, task: str, dispatch: int) -> tuple[str | None, bool]:
+        """What the project signs attempts' tokens with, and whether this attempt is open now."""
         query = (
-            "SELECT (SELECT secret FROM projects WHERE name = $1) FROM steps "
-            "WHERE project = $1 AND task_id = $2 AND dispatch = $3 AND lane = 'owned'"
+            "SELECT secret, EXISTS (SELECT 1 FROM steps WHERE project = $1 AND task_id = $2 AND dispatch = $3 "
+            "AND lane = 'owned') FROM projects WHERE name = $1"
         )
         async with self._database.reading() as session:
-            return next((secret for (secret,) in await session.fetch(query, self._project, task, dispatch)), None)
+            found = await session.fetch(query, self._project, task, dispatch)
+        return (found[0][0], bool(found[0][1])) if found else (None, False)
 
     async def allows(self, run_id: str, dispatch: int, sha256: str) -> bool:
         async with self._database.reading() as session:

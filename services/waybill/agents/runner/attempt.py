@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -13,6 +13,7 @@ from waybill.agents.errors import Transient
 from waybill.agents.runner.files import collect_files, place_files
 from waybill.agents.runner.hiding import hidden, hidden_file
 from waybill.agents.wire import Channel
+from waybill.artifacts.base import AttemptClosed
 from waybill.artifacts.remote import artifacts_at
 from waybill.contracts.errors import StepError
 
@@ -91,7 +92,8 @@ class Attempt:
     def record(self, name: str, file: BinaryIO) -> None:
         """Keeps it under this name, however the attempt ends. It is none of the step's files."""
         is_data = name == "history"  # a later attempt goes on from it
-        self.tell("record", name, self.store.put(file if is_data else hidden_file(file)))
+        with suppress(AttemptClosed):  # on a fleet, one that was revoked can store nothing
+            self.tell("record", name, self.store.put(file if is_data else hidden_file(file)))
 
     def written_files(self) -> Files:
         return collect_files(self._folder / "out", self.store) if self._folder else {}
