@@ -24,6 +24,7 @@ def team(server, folder):
         "chat": server.agent(
             instructions="Be brief.",
             tools=tools,
+            capabilities=["edit"],
             key_env="SCRIPTED_KEY",
             env=["COLOUR"],
             price={"input": 10, "output": 100},
@@ -35,7 +36,9 @@ def team(server, folder):
         "notes": server.agent(tools=[notes], key_env="SCRIPTED_KEY", env=["COLOUR"]),
         "echo": function("echo"),
     }
-    (folder / "waybill.yaml").write_text(json.dumps({"agents": agents}))
+    (folder / "waybill.yaml").write_text(
+        json.dumps({"agents": agents, "repos": {"app": {"url": "app", "branch": "main"}}})
+    )
     return folder / "waybill.yaml"
 
 

@@ -103,12 +103,23 @@ def test_a_long_history_is_compacted_once_and_paid_for(bench, server):
 
 def test_a_model_checks_another_and_its_findings_reach_the_next_round(bench, server):
     finding = {"problem": "It does not rhyme.", "evidence": "line 1"}
-    server.script("Roses.", result({"pass": "maybe"}), result({"pass": False, "findings": [finding]}))
+    server.script(
+        call("write_file", path="out/notes", content="In May."),
+        "Roses.",
+        result({"pass": "maybe"}),
+        result({"pass": False, "findings": [finding]}),
+    )
     server.script("Roses, noses.", result({"pass": True}))
     run = bench.run("chat", "A poem.", accept=[{"agent": "responses"}], max_rounds=2)
     assert (run.output, run.steps["s"].state) == ("Roses, noses.", "VERIFIED")
-    assert json.loads(server.requests[1].last)["output"] == "Roses."
-    assert all(text in server.requests[3].text for text in ("A poem.", "It does not rhyme.", "Roses."))
+    assert (
+        json.loads(server.requests[2].messages[0][1].splitlines()[0])["output"] == "Roses."
+        and "In May." in server.requests[2].text
+    )
+    assert all(
+        text in server.requests[4].text for text in ("A poem.", "It does not rhyme.", "Roses.", "out/notes:\nIn May.")
+    )
+    assert bench.text(run.files["notes"]) == "In May."
 
 
 def test_files_are_attached_or_can_be_read(bench, server, tmp_path):

@@ -53,6 +53,7 @@ class Review(Message):
     round: int = Field(description="2 for the first return")
     findings: list[Annotated[Finding, SerializeAsAny()]]  # keeps a null `evidence`
     previous: Value = Field(description="The output that failed its check")
+    files: Files = Field(default={}, description="Those that came with that output")
 
 
 class Checkout(Message):

@@ -29,9 +29,12 @@ def on_failed_check(turn: Turn, step: Step, *, has_verdict: bool) -> None:
 
 
 def next_round(step: Step, advice: list[Finding]) -> Returned:
-    return Returned(
+    returned = Returned(
         round=step.review["round"] + 1 if step.review else 2,
         findings=[*advice, *(finding for item in reversed(step.evidence) for finding in item["findings"])],
         previous=step.output or NULL,
         subject=subject(step),
     )
+    if step.files:
+        returned["files"] = step.files
+    return returned

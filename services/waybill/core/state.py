@@ -77,6 +77,7 @@ class Returned(TypedDict):
     findings: list[Finding]
     previous: Value
     subject: str
+    files: NotRequired[Files]
 
 
 class Run(Struct, omit_defaults=True, gc=False):

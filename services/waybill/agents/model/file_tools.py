@@ -1,14 +1,17 @@
 """Reading, searching and writing, confined to the step's folders."""
 
+import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from pydantic_ai import RunContext
+from pydantic_ai import RunContext, ToolFailed
 from pydantic_ai.toolsets import AbstractToolset, CombinedToolset, ToolsetTool, WrapperToolset
 from pydantic_ai.workspaces import LocalWorkspaceBackend, ReadOnlyWorkspace, Workspace
 from pydantic_ai_harness.file_system import FileSystem
 
 from waybill.agents.model.session import Session
+from waybill.core.patterns import outside
 
 FILE_TOOLS = {
     "read": ("read_file", "list_directory"),
@@ -30,7 +33,9 @@ def file_toolset(session: Session, group: str) -> AbstractToolset[Any]:
         workspace = Workspace(LocalWorkspaceBackend(folder))
         # In a read-only one the library searches by itself. Otherwise it calls grep, which a link to a folder fails.
         workspace = workspace if group == "write" else ReadOnlyWorkspace(workspace)
-        toolset = _InFolder(replace(files, id=f"{prefix}-{group}").get_toolset(), workspace)
+        toolset: AbstractToolset[Any] = _InFolder(replace(files, id=f"{prefix}-{group}").get_toolset(), workspace)
+        if repo and group == "write" and not prefix:
+            toolset = _WithinWrites(toolset, Path(folder), repo["writes"])
         return toolset.prefixed(prefix) if prefix else toolset
 
     own = tools_in(str(attempt.folder()), _OWN_PREFIX if repo else None)
@@ -66,3 +71,21 @@ class _InFolder(WrapperToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         return await super().call_tool(name, tool_args, replace(ctx, workspace=self.workspace), tool)
+
+
+@dataclass
+class _WithinWrites(WrapperToolset[Any]):
+    """The step's commit is checked too, but by then a stray edit has cost the whole round."""
+
+    folder: Path
+    writes: list[str]
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        path = os.path.relpath(os.path.realpath(self.folder / tool_args["path"]), self.folder)
+        if name != "create_directory" and outside(self.writes, [path]):
+            raise ToolFailed(
+                f"{tool_args['path']} is not among the files that you may change: {', '.join(self.writes)}"
+            )
+        return await super().call_tool(name, tool_args, ctx, tool)

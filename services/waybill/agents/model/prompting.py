@@ -9,6 +9,7 @@ from pydantic_ai.messages import BinaryContent, UserContent
 from pydantic_core import to_json
 
 from waybill.agents.model.session import Session
+from waybill.agents.runner.files import place_files
 from waybill.contracts.limits import MAX_ATTACHED_MEDIA_BYTES, MAX_ATTACHED_TEXT_BYTES
 
 _MEDIA = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
@@ -28,6 +29,9 @@ class Prompt(NamedTuple):
 
 def prompt_of(session: Session, data: Any) -> Prompt:
     content: list[UserContent] = [_as_text(data) if data not in (None, "") else "Do as your instructions say."]
+    attempt = session.attempt
+    if sent_back := attempt.terms["review"]:  # so that it can mend its files, and need not write them anew
+        place_files(sent_back["files"], attempt.folder() / "out", attempt.store)
     attached, left_out = _attachments(session.attempt.folder())
     content += attached
     if left_out:
