@@ -31,7 +31,7 @@ class Bench:
         return await self.waybill.wait(self.run_id, steps=True)
 
     def read(self, file):
-        return (self.home / "artifacts" / file["sha256"]).read_text()
+        return next(self.home.rglob(file["sha256"])).read_text()
 
     def transcript(self, step):
         return [json.loads(line) for line in self.read(step.records["transcript"]).splitlines()]

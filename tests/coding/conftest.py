@@ -54,7 +54,9 @@ def logins(tmp_path, programs, stand_in):
         'env_key = "LOCAL_KEY"\nrequest_max_retries = 0\nstream_max_retries = 0\n'
     )
     keys = {"ANTHROPIC_API_KEY": KEY, "LOCAL_KEY": KEY, "ANTHROPIC_BASE_URL": stand_in.url}
-    return {"HOME": str(home), "PATH": f"{programs}:/usr/bin:/bin", **keys}
+    # As if the extra `mcp` were not installed: Waybill's own server would take most of each tool's start.
+    (home / "sitecustomize.py").write_text("import sys\nsys.modules['mcp'] = None\n")
+    return {"HOME": str(home), "PYTHONPATH": str(home), "PATH": f"{programs}:/usr/bin:/bin", **keys}
 
 
 @pytest.fixture

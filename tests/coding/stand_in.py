@@ -48,6 +48,21 @@ class Request:
         return found
 
 
+def write(cli, path, text):
+    if cli == "claude":
+        return Use("Write", {"file_path": str(path), "content": f"{text}\n"})
+    return Use("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{text}\n*** End Patch\n")
+
+
+def shell(cli, command):
+    return Use("Bash", {"command": command}) if cli == "claude" else Use("exec_command", {"cmd": command})
+
+
+def verdict(cli, passed, *problems):
+    said = {"pass": passed, "findings": [{"problem": it, "evidence": "here", "blocking": True} for it in problems]}
+    return Use("StructuredOutput", said) if cli == "claude" else json.dumps(said)
+
+
 def in_turn(*replies):
     """A script that gives one reply after each tool result. A function among them is given the request."""
 

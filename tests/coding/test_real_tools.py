@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.coding.bench import KEY
-from tests.coding.stand_in import Refusal, Use, in_turn
+from tests.coding.stand_in import Refusal, in_turn, shell, verdict, write
 
 pytestmark = pytest.mark.parametrize("cli", ["claude", "codex"])
 MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-5.5"}
@@ -22,22 +22,8 @@ def agent(cli, **more):
     return {"cli": cli, "model": MODELS[cli], **more}
 
 
-def write(cli, path, text):
-    if cli == "claude":
-        return Use("Write", {"file_path": str(path), "content": f"{text}\n"})
-    return Use("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{text}\n*** End Patch\n")
-
-
-def shell(cli, command):
-    return Use("Bash", {"command": command}) if cli == "claude" else Use("exec_command", {"cmd": command})
-
-
-def verdict(cli, passed, *problems):
-    said = {"pass": passed, "findings": [{"problem": it, "evidence": "here", "blocking": True} for it in problems]}
-    return Use("StructuredOutput", said) if cli == "claude" else json.dumps(said)
-
-
 async def test_it_edits_a_file_and_its_spending_and_transcript_are_kept(cli, bench, model):
+    del os.environ["PYTHONPATH"]  # so with Waybill's MCP server
     os.environ |= {"WAYBILL_WORKER_TOKEN": "the worker's", "OTHER_SECRET": "unlisted", "LISTED": "passed-on"}
     model.script = in_turn(write(cli, "out/a.txt", "edited"), shell(cli, "printenv"), f"All done. {KEY}")
     coder = agent(cli, **EDITS, allow=["printenv"], env=["LISTED"], instructions='Be "brief".\nVery.')
@@ -69,7 +55,7 @@ async def test_it_changes_nothing_beyond_its_grant(cli, bench, model):
     assert [step.output for step in steps.values()] == ["I tried."] * 2
     assert (list(steps["reader"].files), list(steps["editor"].files)) == ([], ["a.txt"])
     assert not outside.exists()
-    assert cli == "codex" or "It was denied: Write" in steps["editor"].summary
+    assert cli == "codex" or bench.read(steps["editor"].records["denied"]).startswith(f"Write {outside}")
 
 
 async def test_rounds_and_follow_ups_resume_its_session_in_new_folders(cli, bench, model):

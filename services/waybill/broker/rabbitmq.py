@@ -45,6 +45,10 @@ class RabbitBroker:
             listeners = [queue for address, queue in self._attached.values() if address == HEARTBEATS]
             await declare_exchange(channel, HEARTBEATS, *listeners)
 
+    async def ping(self) -> None:
+        async with self._declaring("open a channel"):
+            pass
+
     async def depth(self, mailbox: str) -> int:
         async with self._declaring(f"declare {mailbox}") as channel:
             return await declare_durable(channel, mailbox)

@@ -13,6 +13,7 @@ from waybill.cli import (
     run_commands,
     schedule_commands,
     service_commands,
+    setup_commands,
     steering_commands,
     step,
     talk_commands,
@@ -30,6 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
+app.add_typer(setup_commands.app)
 app.add_typer(run_commands.app)
 app.add_typer(talk_commands.app)
 app.add_typer(batch_commands.app)

@@ -1,5 +1,6 @@
 """One attempt's part of a tool's session: starting the program, perhaps several times, until it answers."""
 
+import io
 import os
 import signal
 import time
@@ -67,7 +68,7 @@ class Conversation:
                 self._transcript.note(note=_AFRESH, session=self._session)
                 self._session, self._totals = None, Totals()
                 ending = self._run(f"{afresh}\n\n{rules}")
-                self._attempt.summary = shorten(f"({_AFRESH}) {ending.text}", MAX_SUMMARY_CHARS) if ending else None
+                self._attempt.summary = shorten(f"{ending.text}\n\n({_AFRESH})", MAX_SUMMARY_CHARS) if ending else None
             for _ in range(_MOST_STARTS):
                 if ending is None or ending.kind != "capped" or not self._meter.allowance:
                     break
@@ -137,8 +138,7 @@ class Conversation:
             return None
         if ending.kind == "answer":
             if ending.denied:
-                denied = f"\n(It was denied: {shorten('; '.join(dict.fromkeys(ending.denied)), 400)})"
-                self._attempt.summary = shorten(self._attempt.summary or ending.text, 1_500) + denied
+                self._attempt.record("denied", io.BytesIO(clean("".join(f"{it}\n" for it in ending.denied)).encode()))
             return self._without_login(ending.text)
         self._save_edits()
         error, number = f"{self._kind.title} failed: {ending.text}", self._attempt.identity[2]

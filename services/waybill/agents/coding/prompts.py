@@ -73,7 +73,7 @@ def findings(review: dict[str, Any], previous: Any = None) -> str:
     ]
     earlier = "" if previous is None else f"An earlier round answered:\n{as_prose(previous)}\n\n"
     reasons = "\n".join(lines) or "- The check gave no reason."
-    return f"{earlier}The work was sent back, and this is round {review['round']}. Mend these findings:\n{reasons}"
+    return f"{earlier}The work was sent back. Mend these findings:\n{reasons}"
 
 
 def rules(launch: Launch, writes: list[str] | None, wants_json: bool) -> str:
