@@ -24,7 +24,7 @@ def done(turn: Turn, step: Step, *, by: str = ORCHESTRATOR, facts: dict[str, Any
     if step.error is not None:
         result["error"] = None
     spec = turn.state.node(step).spec
-    has_sequel = spec.accept or spec.stop or step.repo or step.part == "reply"
+    has_sequel = spec.accept or spec.stop or spec.source or step.repo or step.part == "reply"
     if step.budget or step.merging or (has_sequel and policy.is_planned(step)):
         turn.record(step, "done", State.DONE, by=by, facts=facts, **clear_waits(step), **result)
         turn.advance(step)

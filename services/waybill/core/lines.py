@@ -52,8 +52,7 @@ def move(turn: Turn, step: Step, obstacle: Obstacle) -> bool:
     old, new = step.waits_in, obstacle.line
     if new.startswith((SCOPE, WANTED)):
         # Never as a scout: the scope's holder may stand in the line that it leaves.
-        passed = step.passed if SCOPE in step.passed else [*step.passed, SCOPE]
-        turn.record(step, "held", line=new, reason=obstacle.reason, passed=passed, holds=obstacle.before)
+        turn.record(step, "held", line=new, reason=obstacle.reason, holds=obstacle.before)
         return True
     is_return = new in step.passed
     # Steps that keep holds stand in these lines, and a scout must never wait for one that it left behind.

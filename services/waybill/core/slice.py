@@ -53,9 +53,9 @@ class Slice:
         self.ready_at(name)
         return self.held[name] / 1e9
 
-    def holds_of_kind(self, prefixes: str | tuple[str, ...]) -> list[str]:
+    def holds_of_kind(self, prefix: str) -> list[str]:
         self.ready_at("")
-        return [name for name in self.held if name.startswith(prefixes)]
+        return sorted(name for name in self.held if name.startswith(prefix))
 
     def ready_at(self, name: str) -> float:
         if self.paces is None:

@@ -55,11 +55,12 @@ def take(turn: Turn, step: Step, admission: Admission) -> Obstacle | None:
     needed = list(_needed(turn, step))
     holds = dict.fromkeys((scope.hold(SCOPE) for scope in needed), 1.0)
     if not holds.keys() <= step.holds.keys():
-        has_waited = SCOPE in step.passed
-        for name in sorted(turn.state.holds_of_kind(SCOPE if has_waited else (SCOPE, WANTED))):
+        # Marks first, so that no two of them overlap.
+        for name in [*turn.state.holds_of_kind(WANTED), *turn.state.holds_of_kind(SCOPE)]:
             other = WriteScope.of_hold(name)
-            if any(other.overlaps(scope) for scope in needed):
-                marks = dict.fromkeys((scope.hold(WANTED) for scope in needed if has_waited), 1.0)
+            if name not in step.holds and any(other.overlaps(scope) for scope in needed):
+                is_passed_over = name.startswith(SCOPE) and step.waits_in.startswith((SCOPE, WANTED))
+                marks = dict.fromkeys((scope.hold(WANTED) for scope in needed if is_passed_over), 1.0)
                 return Obstacle(name, f"waits for {other.title}", before=marks)
     admission.holds |= holds
     return None
