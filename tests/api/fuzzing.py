@@ -14,9 +14,12 @@ REAL = {"run_id": "real", "run_ids": ["real"], "step_id": "ok", "plan": PLAN, "c
 
 @schemathesis.hook
 def before_call(context, case, kwargs):
+    name = case.operation.definition.raw["operationId"]
+    if name == "events" and not isinstance(case.body, dict):  # with no body, it would be a long poll
+        case.body, case.media_type = {}, "application/json"
     if not isinstance(body := case.body, dict):
         return
-    toss, name = zlib.crc32(ascii(body).encode()), case.operation.definition.raw["operationId"]
+    toss = zlib.crc32(ascii(body).encode())
     if toss % 4 and name not in ("cancel", "schedule_remove"):  # which would leave nothing to point at
         (case.headers or {}).pop("Waybill-Project", None)
         body |= {key: value for at, (key, value) in enumerate(REAL.items(), 1) if key in body and (toss >> 3 * at) % 8}

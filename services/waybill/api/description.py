@@ -52,13 +52,14 @@ def describe(document: dict[str, Any]) -> dict[str, Any]:
     components["responses"] = {status: {"description": meaning, **error} for status, meaning in _FAILURES.items()}
     document["security"], document["info"]["description"] = [{"token": []}], _ABOUT
     for operation in OPERATIONS:
+        needs_body = any(field.is_required() for field in operation.input.model_fields.values())
         document["paths"][operation.path] = {
             "post": {
                 "operationId": operation.name.replace("/", "_"),
                 "description": operation.handler.__doc__,
                 "x-role": operation.role,
                 **({"x-also-role": operation.also} if operation.also else {}),
-                "requestBody": _json(references[operation.input, "validation"]),
+                "requestBody": {"required": needs_body, **_json(references[operation.input, "validation"])},
                 "responses": {
                     "200": {"description": "Success", **_json(references[operation.output, "serialization"])}
                 },
