@@ -124,6 +124,7 @@ def test_a_report_gains_nothing_by_naming_a_hash(fleet):
     )
     steps = fleet.api.wait(run)["steps"]
     assert steps["data"]["output"] == secret  # as data it is harmless
+    assert not fleet.facts.starts(run, "as_files") + fleet.facts.starts(run, "as_input")
     errors = [steps[name]["error"] for name in ("as_output", "as_file", "as_files", "as_input")]
     assert all(secret["sha256"] in error and "not given" in error for error in errors + steps["in_call"]["output"])
 

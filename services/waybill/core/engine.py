@@ -5,9 +5,21 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from waybill.contracts.errors import Refused
-from waybill.core import dispatch, exhaustion, people, progress, recovery, replanning, reports, restoring, runs, talk
+from waybill.core import (
+    dispatch,
+    exhaustion,
+    people,
+    progress,
+    provenance,
+    recovery,
+    replanning,
+    reports,
+    restoring,
+    runs,
+    talk,
+)
 from waybill.core.commands import Adopt, Answer, Cancel, Replan, Restore, Say, SetBudget, Submit
-from waybill.core.events import Asked, Backlogged, Computed, Due, Event, Overdue, Received, Stray
+from waybill.core.events import Asked, Backlogged, Computed, Due, Event, Overdue, Received, Stray, Unproven
 from waybill.core.slice import Missing, Need
 from waybill.core.turn import Turn
 
@@ -22,6 +34,7 @@ RULES: dict[type, Callable[[Turn, Any], None]] = {
     Computed: progress.on_computed,
     Overdue: recovery.on_overdue,
     Stray: recovery.on_stray,
+    Unproven: provenance.on_unproven,
     Backlogged: _on_backlogged,
     Submit: runs.submit,
     Adopt: runs.adopt,

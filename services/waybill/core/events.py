@@ -50,6 +50,15 @@ class Stray:
 
 
 @dataclass(frozen=True, slots=True)
+class Unproven:
+    """A request names an artifact that an agent's output chose, and that its run never had."""
+
+    task_id: str
+    dispatch: int
+    sha256: str
+
+
+@dataclass(frozen=True, slots=True)
 class Backlogged:
     """Another process may have queued steps in this line, or let go of what they wait for."""
 
@@ -64,4 +73,4 @@ class Asked:
     actor: str
 
 
-Event = Asked | Received | Due | Computed | Overdue | Stray | Backlogged | Command
+Event = Asked | Received | Due | Computed | Overdue | Stray | Unproven | Backlogged | Command

@@ -1,10 +1,12 @@
 """Which of a step's artifacts an agent's output may have chosen. There, a made-up hash could become a file."""
 
 from waybill.contracts.references import mentioned_in
-from waybill.core import policy
+from waybill.core import endings, failure, policy
+from waybill.core.events import Unproven
 from waybill.core.slice import Slice
 from waybill.core.state import Step
 from waybill.core.templates import Template
+from waybill.core.turn import Turn
 
 
 def unproven(state: Slice, step: Step) -> set[str]:
@@ -16,6 +18,19 @@ def unproven(state: Slice, step: Step) -> set[str]:
     if node.spec.input_from and _reads_outputs(state, lineage, node.input):
         names |= mentioned_in(step.input)
     return names and names - mentioned_in(list(lineage[-1].inputs.values()))
+
+
+def on_unproven(turn: Turn, event: Unproven) -> None:
+    """To withhold the artifact would not do: its worker could report success, and a checker be shown the input."""
+    step = turn.state.find(event.task_id)
+    if step is None or step.dispatch != event.dispatch or step.lane not in ("mailed", "owned"):
+        return
+    if step.lane == "owned":
+        endings.take_back(turn, step, "revoked")
+    else:
+        turn.record(step, "withdrawn", lane=None)
+    why = "which the run was not given, and which none of its steps wrote"
+    failure.fail(turn, step, f"an agent's output chose artifact {event.sha256} for this step, {why}")
 
 
 def _reads_outputs(state: Slice, lineage: list[Step], template: Template | None) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from waybill.contracts.envelope import CallRequest, CallResult, Ending, Failed, FailedBody, FromOwner, Report, Request
 from waybill.contracts.references import named_in
 from waybill.contracts.topology import Speaker
-from waybill.core.events import Received
+from waybill.core.events import Received, Unproven
 from waybill.core.provenance import unproven
 from waybill.core.turn import Turn
 from waybill.ledger.database import Row
@@ -77,18 +77,26 @@ class Permits:
             elif isinstance(envelope, CallResult) and envelope.body.outcome == "located":
                 envelope.body.api_urls = self._api_urls
 
-    async def grants(self, locked: Transaction, turn: Turn, parcels: Sequence[Parcel]) -> list[Row]:
-        """For all that the turn's requests and answers name."""
-        rows: list[Row] = []
+    async def unproven(self, locked: Transaction, turn: Turn, first: int) -> list[Unproven]:
+        """Among the turn's mail from `first` on."""
+        found = []
+        for _, it in turn.mail[first:]:
+            has_artifacts = isinstance(it, Request) and (it.body.files or "sha256" in it.input_ref)
+            if has_artifacts and (step := turn.state.steps[it.task_id]) and (names := unproven(turn.state, step)):
+                names -= await granted_in(locked.session, locked.project, it.run_id, names)
+                found += [Unproven(it.task_id, it.dispatch, min(names))] if names else []
+        return found
+
+    def grants(self, turn: Turn, parcels: Sequence[Parcel]) -> list[Row]:
+        """For all that the turn's requests and answers name, unless it has already withdrawn them."""
         if not any(b'"sha256"' in parcel.message for parcel in parcels):
-            return rows
-        for _, envelope in turn.mail:
-            names = named_in(envelope)
-            step = turn.state.steps.get(envelope.task_id) if names and isinstance(envelope, Request) else None
-            if step and (doubtful := unproven(turn.state, step)):
-                names -= doubtful - await granted_in(locked.session, locked.project, step.run_id, doubtful)
-            rows += [(envelope.run_id, name, envelope.dispatch) for name in names]
-        return rows
+            return []
+        return [
+            (envelope.run_id, name, envelope.dispatch)
+            for _, envelope in turn.mail
+            if (step := turn.state.steps.get(envelope.task_id)) and step.lane and step.dispatch == envelope.dispatch
+            for name in named_in(envelope)
+        ]
 
 
 def _failed(report: Report, why: str) -> Failed:

@@ -95,9 +95,10 @@ class Writer:
                     letters.append(dead_letter(item, str(refusal), now))
 
             if self.permits:
+                await self._fail_unproven(self.permits, locked, turn)
                 await self.permits.sign(locked, turn)
             parcels = _pack(turn.name, turn.mail)
-            grants = await self.permits.grants(locked, turn, parcels) if self.permits else []
+            grants = self.permits.grants(turn, parcels) if self.permits else []
             parcels += [Parcel(f"{turn.name}.n{at}", WEBHOOK, to_json(each)) for at, each in enumerate(turn.notices)]
             in_outbox = bool(turn.changes.receipts)
             kept = [each for each in parcels if in_outbox and not is_transient(each.address)]
@@ -111,6 +112,14 @@ class Writer:
         self.last_turn = None if turn.spoils_cache else locked.head.last_turn
         self._cache_bytes += locked.bytes_moved
         return Commit(turn.changes, turn.computations, parcels, in_outbox, refusals | clashes)
+
+    async def _fail_unproven(self, permits: Permits, locked: Transaction, turn: Turn) -> None:
+        """A failure may let other steps go, whose requests are looked at in turn."""
+        first = 0
+        while events := await permits.unproven(locked, turn, first):
+            first = len(turn.mail)
+            for needs in decide(turn, events, {}):
+                await locked.load(self._state, needs)
 
     async def _refresh(self, locked: Transaction, last_turn: str | None) -> None:
         head = locked.head
