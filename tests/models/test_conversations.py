@@ -167,3 +167,15 @@ def test_a_runner_is_reused_and_remembers_nothing(bench, server):
         assert bench.run(given=word).output == "Done."
         runners.add((bench.folder / "runner.pid").read_text())
     assert len(runners) == 1 and server.requests[2].messages == [("user", "second")]
+
+
+def test_a_step_resumes_an_earlier_ones_conversation(bench, server):
+    server.script(call("write_file", path="a", content="x"), "Noted.", call("list_directory"), "Seven.", "What?")
+    steps = [
+        {"id": "tell", "agent": "chat", "input": "Remember seven."},
+        {"id": "ask", "agent": "chat", "input": "Which number?", "resumes": "tell"},
+        {"id": "afresh", "agent": "chat", "input": "And now?"},
+    ]
+    assert bench.waybill.run({"steps": steps}).output == "What?"
+    said = [text for role, text in server.requests[2].messages if role != "tool" and text]
+    assert said == ["Remember seven.", "Noted.", "Which number?"] and "seven" not in server.requests[4].text

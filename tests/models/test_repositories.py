@@ -33,6 +33,8 @@ def test_edits_in_a_worktree_keep_to_their_scope_and_outlast_the_attempt(bench, 
     ]
     run = bench.wait(bench.waybill.submit({"steps": steps}))
     run = bench.answer(run, "approve")
+    assert bench.question(run).step_id.startswith("land")
+    run = bench.answer(run, "approve")
     assert (run.state, run.steps["s"].attempts, len(server.requests)) == ("COMPLETED", 3, 7)
     assert all("not among the files" in text for text in server.requests[2].results[2:])
     assert "three" in server.requests[-1].last and "Change only src/**" in server.requests[0].system

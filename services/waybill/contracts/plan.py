@@ -97,7 +97,7 @@ class PlanStep(Document):
         default=1, ge=1, le=100, description="A failed check sends the step back, with its findings"
     )
     resumes: str | None = Field(
-        default=None, description="An earlier step whose coding agent's session it goes on with"
+        default=None, description="An earlier step whose model or coding agent's session it goes on with"
     )
     decider: str | None = Field(default=None, description="The agent that decides about a failure. Default: commander")
     stop: list[Stop] = []

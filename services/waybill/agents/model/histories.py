@@ -10,8 +10,6 @@ from waybill.agents.model.session import Session
 
 async def earlier_history(session: Session) -> bytes | None:
     """Never the step's own, so that every attempt starts from the same messages."""
-    if not session.ctx.brief.get("continues"):
-        return None
     found = await _call(session, "session.load", earlier=True)
     return to_json(session.attempt.store.load(found["value"])) if found["outcome"] == "recorded" else None
 
