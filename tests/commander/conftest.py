@@ -16,6 +16,7 @@ def team(server):
             "commander": server.agent("boss", "anthropic", instructions="COMMANDERS OWN", price=PRICE),
             "researcher": server.agent("researcher", "responses", description="Finds sources", price=PRICE),
             "writer": server.agent("writer", description="Writes prose", instructions="WRITERS OWN", price=PRICE),
+            "reviewer": server.agent("reviewer", price=PRICE),
             "count": {"command": ["wc", "-w"], "description": "Counts words"},
         }
     }
