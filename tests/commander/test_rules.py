@@ -264,6 +264,15 @@ def test_the_commander_terminates_an_organizer_and_starts_again(stage):
     world.check()
 
 
+def test_messages_are_answered_in_their_order(stage):
+    play = stage(["one", "two", "three"])
+    world = play.ask()
+    play.say("second")
+    play.say("third")
+    assert (world.finish(), world.output()) == ("COMPLETED", "three")
+    assert [play.told[f"commander-{n}"]["continues"] for n in (1, 2, 3)] == [False, True, True]
+
+
 def test_a_message_does_not_try_again_what_was_aborted(stage):
     play = stage([HINT, "b broke"], [FAILING], ["abort"])
     world = play.ask()

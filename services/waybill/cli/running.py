@@ -107,8 +107,8 @@ async def exists(client: LocalClient, run_id: str) -> bool:
     return False
 
 
-async def follow_here(settings: Settings, follower: Follower, team: Path | None) -> int:
-    """Follow the run for as long as another process drives it, and then drive it."""
+async def follow_here(settings: Settings, follower: Follower, team: Path | None, *, lazily: bool = False) -> int:
+    """Follow the run for as long as another process drives it, and then drive it. `lazily` loads agents on use."""
     async with local(settings) as client:
         with suppress(Undriven):
             return await follower.follow(client)
@@ -123,7 +123,7 @@ async def follow_here(settings: Settings, follower: Follower, team: Path | None)
         check_team(graph, team_file.team)
     except Invalid as error:
         raise Refused(f"run {stored.id} does not suit {team or 'an empty team'}:\n{report(error.problems)}") from None
-    async with embedded(settings, team_file, agents_of(graph)) as client:
+    async with embedded(settings, team_file, () if lazily else agents_of(graph)) as client:
         with naming_resume(stored.id):
             return await follower.follow(client)
 

@@ -12,7 +12,7 @@ from waybill.cli.text import indented, show_json, show_value, tell
 from waybill.contracts.errors import Conflict, Refused
 from waybill.contracts.plan import Budget
 from waybill.contracts.receipt import RunState
-from waybill.contracts.team import ORGANIZER, USER
+from waybill.contracts.team import COMMANDER, ORGANIZER, USER
 from waybill.core.exhaustion import parse_limits
 from waybill.files import load_team
 from waybill.operations import table
@@ -66,7 +66,7 @@ async def ask(
             with suppress(Undriven):
                 if await exists(here, run_id):
                     return await start(here)
-    async with embedded(settings, team_file, {"commander"}) as driver:
+    async with embedded(settings, team_file, {COMMANDER}) as driver:
         with naming_resume(request.id):
             return await start(driver)
 
@@ -84,7 +84,7 @@ async def say(run_id: str, text: str, to: str | None, team: Path | None, as_json
     path = team or (team_path(own, settings.home) if own else DEFAULT_TEAM)
     async with local(settings, TeamFile(load_team(path), path)) as here:
         said = await here.call(table.SAY, request)
-    return await follow_here(settings, _Listener(said, as_json, quiet), path)
+    return await follow_here(settings, _Listener(said, as_json, quiet), path, lazily=True)
 
 
 class _Listener(Follower):

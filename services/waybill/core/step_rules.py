@@ -61,6 +61,10 @@ def step_problems(spec: PlanStep, at: Keys) -> Iterator[Problem]:
         yield Problem((*at, "decider"), f"{spec.agent!r} does this step, so another agent must decide about it")
     if spec.part and (spec.for_each is not None or len(at) > 2):
         yield Problem((*at, "part"), "a part of the conversation is one step, outside any for_each")
+    if spec.part and spec.part.kind in ("plan", "merge") and not isinstance(spec.part.given, dict | None):
+        yield Problem((*at, "part", "given"), "an organizer is given a map")
+    if spec.part and spec.part.kind == "plan" and not (spec.accept and spec.accept[0].plan):
+        yield Problem((*at, "accept"), "an organizer's plan needs 'plan: true' as its first check")
     yield from _person_problems(spec, at)
 
 

@@ -56,8 +56,8 @@ class _Draft:
     def parts(self, *kinds: PartKind) -> list[Data]:
         return [data for data in self.listed if data.get("part", {}).get("kind") in kinds]
 
-    def is_open(self, data: Data) -> bool:
-        return data["id"] in self.steps and not self.steps[data["id"]].closed
+    def open_parts(self, *kinds: PartKind) -> list[Data]:
+        return [data for data in self.parts(*kinds) if not self.steps[data["id"]].closed]
 
     def drop(self, names: set[str]) -> None:
         dropped = proposals.with_successors(self.graph, names & self.steps.keys())
@@ -101,7 +101,7 @@ def say(turn: Turn, command: Say) -> None:
     if before and (options.get("repo") or not (earlier or draft.steps[before["id"]]).closed):
         options["wait_for"] = [before["id"]]
     new = draft.new("follow_up" if earlier else "reply", agent, part, **options)
-    if draft.listed and (draft.graph.plan.ask is None or draft.is_open(draft.listed[-1])):
+    if draft.listed and (draft.graph.plan.ask is None or draft.listed[-1] in draft.open_parts("merge")):
         _insert_before_last(draft, new)
     else:
         draft.listed.append(new)
@@ -162,16 +162,14 @@ def _after_reply(turn: Turn, draft: _Draft, step: Step) -> None:
         if draft.graph.plan.ask is None:
             raise StepError("only a run that `waybill ask` began has an organizer")
         if reply.terminate:
-            draft.drop(
-                proposals.unfinished_work(draft.steps) | {it["id"] for it in draft.parts("plan") if draft.is_open(it)}
-            )
+            draft.drop(proposals.unfinished_work(draft.steps) | {data["id"] for data in draft.open_parts("plan")})
         if reply.hint is not None:
             words = dict(step.input or {}).get("data")
             _start_organizer(draft, {"request": words, "hint": reply.hint}, afresh=reply.terminate)
         draft.commit(ORCHESTRATOR)
     # From here on it is what the user reads, so the hint stays only in the receipts.
-    spoken = reply.reply or ("The work is stopped." if reply.terminate and reply.hint is None else None)
-    changes = {} if isinstance(said, str) else {"output": {"data": spoken} if spoken else None, "summary": None}
+    told = "The organizer takes this on." if reply.hint is not None else "The work is stopped." * reply.terminate
+    changes = {} if isinstance(said, str) else {"output": {"data": reply.reply or told}, "summary": None}
     endings.close(turn, step, State.DONE, **changes)
 
 
@@ -185,10 +183,10 @@ def _after_failure(turn: Turn, draft: _Draft, step: Step) -> None:
 def _start_organizer(draft: _Draft, given: Data, *, afresh: bool) -> None:
     if not afresh and (plan := [data for data in draft.graph.data["steps"] if "part" not in data]):
         given["plan"] = plan
-    overtaken = [data for data in draft.parts("plan", "merge") if draft.is_open(data)]
+    overtaken = draft.open_parts("plan", "merge")
     for data in overtaken:  # one organizer at a time, who gets what the last had not yet acted on
         for key, old in (data["part"].get("given") or {}).items():
-            given[key] = old if key == "plan" else "\n\n".join(filter(None, [old, given.get(key)]))
+            given[key] = old if key == "plan" else "\n\n".join(map(str, filter(None, [old, given.get(key)])))
     draft.drop({data["id"] for data in overtaken})
     earlier = [] if afresh else [data["id"] for data in draft.parts("plan", "merge")]
     continues = overtaken[0]["part"].get("continues") if overtaken and not afresh else next(reversed(earlier), None)

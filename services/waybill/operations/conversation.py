@@ -92,7 +92,7 @@ class _Reader:
             return "question", asker, USER, changes["question"]["text"]
         if kind == "done" and step.part == "reply":  # once it is final, and the hint is out of it
             words = changes.get("output", step.output)
-            return ("result", COMMANDER, USER, shown_text(words) if words else "") if changes.get("closed") else None
+            return ("result", COMMANDER, USER, shown_text(words)) if changes.get("closed") else None
         if kind == "done" and step.agent and "output" in changes and actor != ORCHESTRATOR:
             to = USER if step.part == "merge" else asker
             return "answer" if actor == USER else "result", actor, to, _output_text(step, changes["output"])

@@ -27,7 +27,7 @@ NO_COMMANDER = """the team has no commander. Add one to its file, and a 'descrip
 
 agents:
   commander:
-    model: anthropic:claude-sonnet-4-5"""
+    model: anthropic:claude-sonnet-5-5"""
 
 
 class AskRequest(Document):
