@@ -141,7 +141,7 @@ def test_doctor_reaches_the_servers(project, database_url, broker_url, redis_url
     servers = {"WAYBILL_DATABASE_URL": database_url, "WAYBILL_BROKER_URL": broker_url, "WAYBILL_REDIS_URL": redis_url}
     results = project.json("doctor", **servers)["results"]
     assert {"PostgreSQL", "RabbitMQ", "Redis"} < {it["subject"] for it in results if it["level"] == "ok"}
-    results = project.json("doctor", status=1, **{name: f"{url}77" for name, url in servers.items()})["results"]
+    results = project.json("doctor", status=1, **{name: f"{url}99999" for name, url in servers.items()})["results"]
     assert {it["subject"] for it in results if it["level"] == "problem"} == {"PostgreSQL", "RabbitMQ", "Redis"}
 
 

@@ -15,12 +15,12 @@ agents:
   coder:
     cli: $coder
     capabilities: [read, edit]
-$allow\
+${allow}\
     instructions: Begin your last message with a commit subject, then say what you changed and why.
   reviewer:
     cli: $reviewer
     capabilities: [read]
-$tests\
+${tests}\
 repos:
   app:
     url: $url
