@@ -18,13 +18,14 @@ app.add_typer(team, name="team", no_args_is_help=True)
 @app.command()
 def prune(
     runs: Annotated[bool, Option("--runs", help="Also remove runs that have ended, with their receipts.")] = False,
+    unmerged: Annotated[bool, Option("--unmerged", help="Even runs with commits that were never merged.")] = False,
     older_than: Annotated[str | None, Option(metavar="AGE", help="Such as 30d. But for runs, 1d by default.")] = None,
     as_json: Json = False,
 ) -> None:
     """Remove old messages, the artifacts and plans that nothing names and, if asked, old runs."""
     from waybill.cli import upkeep
 
-    execute(upkeep.prune(runs, older_than, as_json))
+    execute(upkeep.prune(runs, unmerged, older_than, as_json))
 
 
 @app.command()

@@ -14,6 +14,7 @@ from waybill.operations.paging import PageRequest
 from waybill.operations.requests import ApplyTeamRequest, LetterRequest, Nothing, PruneRequest
 from waybill.operations.table import In, Operation, Out
 from waybill.operations.team_file import DEFAULT_TEAM, TeamFile
+from waybill.operations.waits import some_of
 from waybill.settings import load_settings
 
 
@@ -29,11 +30,14 @@ def _print(result: object, as_json: bool, *lines: str) -> None:
         show("\n".join(filter(None, lines)))
 
 
-async def prune(runs: bool, older_than: str | None, as_json: bool) -> None:
-    pruned = await call(table.PRUNE, PruneRequest.model_validate({"runs": runs, "older_than": older_than}))
+async def prune(runs: bool, unmerged: bool, older_than: str | None, as_json: bool) -> None:
+    request = PruneRequest.model_validate({"runs": runs, "unmerged": unmerged, "older_than": older_than})
+    pruned = await call(table.PRUNE, request)
     counts = {"message": pruned.messages, "run": pruned.runs, "batch answer": pruned.answers, "plan": pruned.plans}
     rows = ", ".join(counted(count, word) for word, count in counts.items())
-    _print(pruned, as_json, f"removed {rows} and {counted(pruned.artifacts, 'artifact')} ({pruned.bytes:,} bytes)")
+    removed = f"removed {rows} and {counted(pruned.artifacts, 'artifact')} ({pruned.bytes:,} bytes)"
+    kept = f"kept {some_of(pruned.unmerged)} for commits that were never merged; --unmerged removes such runs too"
+    _print(pruned, as_json, removed, kept * bool(pruned.unmerged))
 
 
 async def list_letters(limit: int, as_json: bool) -> None:

@@ -3,6 +3,7 @@
 A conflict, or a check that fails on the merged tree, goes back to the author as a child step.
 """
 
+from collections.abc import Sequence
 from typing import Any, cast
 
 from waybill.contracts.commits import Commit
@@ -14,6 +15,7 @@ from waybill.contracts.team import MERGE, USER
 from waybill.contracts.values import Value
 from waybill.core import endings, failure, heads, reuse
 from waybill.core.branches import branch_fault, own_branch
+from waybill.core.policy import is_planned
 from waybill.core.scope import NULL, named_steps
 from waybill.core.slice import Slice
 from waybill.core.state import Head, Merged, Returned, Step
@@ -141,3 +143,11 @@ def after_rework(turn: Turn, step: Step, rework: Step) -> None:
         return
     (source,) = heads.handed_on(rework)
     _again(turn, step, "mended", origin=reuse.fingerprint(step), error=None, **_about(step, source, step.into))
+
+
+def has_unmerged(steps: Sequence[Step]) -> bool:
+    """Whether one of a run's commits is on no branch."""
+    merges = {step.id for step in steps if step.into and step.state == State.VERIFIED}
+    taken = (step.merging for step in steps if step.merging and merges & {step.id, step.parent})
+    merged = {part["commit"] for part in heads.parts_of(taken)}
+    return any(step.change["id"] not in merged for step in steps if step.change and step.writes and is_planned(step))

@@ -81,6 +81,7 @@ class AppliedTeam(Message):
 class Pruned(Message):
     messages: int
     runs: int
+    unmerged: list[str] = Field(description="Runs that were kept for their commits")
     answers: int  # of batch jobs
     plans: int
     artifacts: int

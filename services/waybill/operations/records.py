@@ -8,6 +8,7 @@ from pydantic_core import from_json
 from waybill.contracts.errors import Refused
 from waybill.contracts.limits import INBOX_KEEP_SECONDS
 from waybill.contracts.receipt import ChainedReceipt, State
+from waybill.core.merging import has_unmerged
 from waybill.core.replay import BrokenChain
 from waybill.core.turn import StoredReceipt
 from waybill.ledger.history import RECEIPT_PAGE, no_such_run
@@ -80,8 +81,14 @@ async def prune(backend: Backend, request: PruneRequest) -> Pruned:
     upkeep, before = backend.ledger.upkeep, time.time() - (request.older_than or INBOX_KEEP_SECONDS)
     messages = await upkeep.prune_messages(before)
     ended = await upkeep.ended_runs(iso_time(before)) if request.runs else []
-    if runs := [run_id for run_id in ended if await upkeep.prune_run(run_id)]:
+    kept = [] if request.unmerged else [run_id for run_id in ended if await _has_unmerged_work(backend, run_id)]
+    if runs := [run_id for run_id in ended if run_id not in kept and await upkeep.prune_run(run_id)]:
         await backend.ledger.feed.forget_pruned()
     answers = await Leftovers(backend.ledger.database, backend.ledger.project).remove_answers(runs)
     freed = await free_unnamed(backend, before)
-    return Pruned(messages=messages, runs=len(runs), answers=answers, **freed._asdict())
+    return Pruned(messages=messages, runs=len(runs), unmerged=kept, answers=answers, **freed._asdict())
+
+
+async def _has_unmerged_work(backend: Backend, run_id: str) -> bool:
+    _, root = await backend.ledger.history.step(run_id, "")
+    return bool(root.pins) and has_unmerged((await backend.ledger.history.snapshot(run_id)).steps)

@@ -109,4 +109,5 @@ class ApplyTeamRequest(Document):
 
 class PruneRequest(Document):
     runs: bool = Field(default=False, description="Also remove runs that ended before `older_than`")
+    unmerged: bool = Field(default=False, description="Even those with commits that were never merged")
     older_than: Seconds | None = Field(default=None, description="For messages, the default is a day")
