@@ -1,5 +1,7 @@
 """The real `claude` and `codex` load Waybill's MCP server, and reach their own attempt through it."""
 
+import os
+
 import pytest
 
 from tests.coding.stand_in import Use
@@ -22,6 +24,7 @@ async def test_it_delegates_and_hands_off_where_its_entry_allows(cli, bench, mod
         return use("delegate", tasks=[{"agent": "closer", "input": "not allowed"}])
 
     model.script = script
+    del os.environ["PYTHONPATH"]  # with which the other tests hide the extra `mcp`
     team = {
         "coder": {"cli": cli, "model": MODELS[cli], "delegate_to": ["shout"], "handoff_to": ["closer"]},
         "shout": {"command": ["tr", "a-z", "A-Z"]},
