@@ -100,7 +100,7 @@ def test_five_issues_are_fixed_overnight_and_landed_in_the_morning(project, mode
 
     model.requests.clear()
     project.run("approve", "night", "--all")
-    project.run("land", "night", status=3)  # the conflict was mended, so that diff is new
+    assert "only the part that was verified" in project.run("land", "night").err  # a mended conflict is a new diff
     assert "By writing it down" in model.requests[0].text  # by its author, who remembers it
     project.run("approve", "night", "--all")
     project.run("land", "night")

@@ -93,6 +93,8 @@ def _note(turn: Turn, step: Step, name: str, checker: str | None, verdict: Verdi
         item |= {"commit": step.change["id"], "diff": step.change["diff"]}
     if child and child.records:
         item["records"] = child.records
+    if step.into and not passed:
+        merging.read_makers(turn.state, step)
     turn.record(step, "checked", evidence=[*step.evidence, item], awaits=None)
     if passed:
         turn.advance(step)

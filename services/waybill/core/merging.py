@@ -106,13 +106,17 @@ def _again(turn: Turn, step: Step, kind: str, **changes: Any) -> None:
     failure.requeue(turn, step, kind, evidence=[], output=None, change=None, charged=0, **changes)
 
 
+def read_makers(state: Slice, step: Step) -> tuple[list[Step], Step]:
+    """Before a failed check is recorded too: a rule that is run again for want of rows would take it as accepted."""
+    assert step.merging
+    return state.several(step.run_id, [part["step"] for part in step.merging["parts"]]), author(state, step)
+
+
 def send_back(turn: Turn, step: Step, error: str) -> None:
     """The author gets the branch's tip with its own commit merged in, conflicts and all."""
     assert step.merging and step.change and step.repo
     _count_another_try(step, error)
-    state = turn.state
-    makers = state.several(step.run_id, [part["step"] for part in step.merging["parts"]])
-    first = author(state, step)
+    makers, first = read_makers(turn.state, step)
     tip = Commit(id=step.change["base"], bundle=step.change["bundle"])
     lead = f"Other work reached {_result(step)['branch']} first. Your change is merged with it in your worktree, but"
     findings = [{**finding, "problem": f"{lead} {finding['problem']}"} for finding in step.evidence[-1]["findings"]]

@@ -30,5 +30,7 @@ def on_call(turn: Turn, step: Step, call: SaveSession | LoadSession, number: int
 def _earlier(turn: Turn, step: Step) -> Step | None:
     if step.role == "step" and (name := turn.state.node(step).spec.resumes):
         return turn.state.step(step.run_id, member_id(turn.state.step(step.run_id, step.parent or ""), name))
+    if step.role == "rework" and step.merging:  # whoever made the commit mends it
+        return turn.state.step(step.run_id, step.merging["parts"][-1]["step"])
     continued = briefing.continued(turn.state, step)
     return turn.state.find(task_id(step.run_id, continued)) if continued else None
