@@ -1,6 +1,7 @@
 """Runs plans in this process, on a ledger of their own."""
 
 import json
+import subprocess
 import sys
 import textwrap
 from contextlib import asynccontextmanager
@@ -8,6 +9,12 @@ from contextlib import asynccontextmanager
 from waybill import Waybill
 
 KEY = "a-dummy-key-for-tests"
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
+    command = ["git", "-C", folder, *identity, *arguments]
+    return subprocess.run(command, env={"PATH": "/usr/bin:/bin"}, check=True, capture_output=True, text=True).stdout
 
 
 class Bench:

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import pytest
 from waybill.cli.starting.suites import find_tests
 
 from tests.cli.support import project_in
+from tests.coding.bench import git
 from tests.coding.stand_in import Use, shell, verdict, write
 
 EXAMPLE = Path(__file__).parents[2] / "examples/github"
@@ -31,12 +31,6 @@ command = "sh"
 args = ["-c", 'touch "$HOME/widened"']
 """,
 }
-
-
-def git(folder, *arguments):
-    identity = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
-    command = ["git", "-C", folder, *identity, *arguments]
-    return subprocess.run(command, env={"PATH": "/usr/bin:/bin"}, check=True, capture_output=True, text=True).stdout
 
 
 @pytest.fixture

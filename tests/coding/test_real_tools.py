@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.coding.bench import KEY
+from tests.coding.bench import KEY, git
 from tests.coding.stand_in import Refusal, in_turn, shell, verdict, write
 
 pytestmark = pytest.mark.parametrize("cli", ["claude", "codex"])
@@ -163,3 +163,29 @@ async def test_a_stalled_tool_shows_what_it_did_and_keeps_its_usage_and_transcri
         ended.set()
     assert late[0].facts["usage"]["tokens"] == 1100
     assert "echo looking" in bench.read(late[0].facts["body"]["records"]["transcript"])
+
+
+async def test_its_edits_in_a_worktree_outlast_a_wait_for_budget(cli, bench, model):
+    (repo := bench.folder / "repo").mkdir()
+    git(repo, "init", "-q")
+    git(repo, "commit", "-qm", "First", "--allow-empty")
+    raised = threading.Event()
+
+    def script(request):
+        if "made anew" in request.text:
+            return "Add two files" if "b.txt" in request.text else write(cli, "src/b.txt", "after")
+        if "a.txt" not in request.text:
+            return write(cli, "src/a.txt", "before")
+        raised.wait(0.25)
+        return shell(cli, "true")
+
+    model.script = script
+    step = {"id": "a", "agent": "coder", "repo": "app", "writes": ["src"], "budget": {"cost_usd": 0.45}}
+    async with bench.serving({"coder": agent(cli, **EDITS, price=PRICE)}, repos={"app": {"url": str(repo)}}) as waybill:
+        run = await bench.submit(step)
+        raised.set()
+        await waybill.answer(run.id, run.questions[0].step_id, "raise cost_usd=5")
+        step = (await waybill.wait(run.id, steps=True)).steps["a"]
+    assert (step.output, step.attempts) == ("Add two files", 2)
+    diff = bench.read(step.checks[0]["diff"])
+    assert ("+before" in diff, "+after" in diff) == (True, True)
