@@ -85,9 +85,9 @@ class Fleet:
         settings = {"listen": f"{LOOPBACK}:{port}", "token": self.token}
         return self._start(["orchestrator"], self.urls, proxied, settings, f"http://{LOOPBACK}:{port}")
 
-    def start_worker(self, *arguments, proxied=False, broker_url=None):
+    def start_worker(self, *arguments, proxied=False, broker_url=None, disk="workers-home"):
         urls = {"broker": broker_url or self.urls["broker"], "redis": self.urls["redis"]}
-        return self._start(["worker", *arguments], urls, proxied, {"home": self.folder / "workers-home"})
+        return self._start(["worker", *arguments], urls, proxied, {"home": self.folder / disk})
 
     def _start(self, arguments, urls, proxied, settings, url=None):
         name = f"{arguments[0]}-{len(self.services)}"

@@ -26,15 +26,10 @@ def fleet(tmp_path, repo, database_url, broker_url, redis_url):
         yield fleet
 
 
-def start_worker(fleet, disk):
-    fleet.settings["home"] = fleet.folder / disk
-    return fleet.start_worker()
-
-
 def test_twelve_parallel_steps_end_with_a_branch_of_verified_changes_only(fleet, repo):
     repo.git("switch", "-qc", "unpushed")
     pinned, before = repo.commit({"unpushed": "u\n"}), repo.checkout_state()
-    services = [fleet.start_orchestrator(), start_worker(fleet, "one"), start_worker(fleet, "two")]
+    services = [fleet.start_orchestrator(), fleet.start_worker(disk="one"), fleet.start_worker(disk="two")]
     fleet.await_ready(*services)
     edits = [
         *(edit(f"apart{n}", {f"apart{n}": "ok\n"}) for n in range(4)),
@@ -65,7 +60,7 @@ def test_twelve_parallel_steps_end_with_a_branch_of_verified_changes_only(fleet,
 
     # The next worker on that disk keeps the lost attempt's edits as a patch.
     fleet.workers[0].kill()
-    successor = start_worker(fleet, disk)
+    successor = fleet.start_worker(disk=disk)
     fleet.api.wait(fleet.api.call("submit", plan={"steps": [edit("later", {"later": "x"})]})["id"])
     (patch,) = (fleet.folder / disk).glob("unfinished/*killed*.diff")
     assert "+ok" in patch.read_text() and patch.name in successor.log()
@@ -78,13 +73,13 @@ def test_a_frozen_worker_cannot_move_the_branch_when_it_wakes(fleet, repo):
     hook.parent.mkdir(exist_ok=True)
     hook.write_text(f'#!/bin/sh\nmkdir "{held}" 2>/dev/null || exit 0\nuntil test -e "{go}"; do sleep 0.05; done\n')
     hook.chmod(0o755)
-    orchestrator, first = fleet.start_orchestrator(), start_worker(fleet, "one")
+    orchestrator, first = fleet.start_orchestrator(), fleet.start_worker(disk="one")
     fleet.await_ready(orchestrator, first)
     steps = [edit("a", {"a.txt": "A\n"}), merge("a"), edit("b", {"b.txt": "B\n"}), merge("b", wait_for=["merge_a"])]
     run = fleet.api.call("submit", plan={"steps": steps})["id"]
     until(held.exists, "the push")
     first.freeze()
-    start_worker(fleet, "two")
+    fleet.start_worker(disk="two")
     (branch,) = fleet.api.wait(run)["branches"]
 
     go.touch()
