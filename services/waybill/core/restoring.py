@@ -2,7 +2,6 @@
 
 from waybill.core import endings, failure, progress, runs, stopping
 from waybill.core.commands import Restore
-from waybill.core.slice import Missing, Need
 from waybill.core.turn import Turn
 
 
@@ -11,10 +10,7 @@ def restore(turn: Turn, command: Restore) -> None:
     root, state = runs.root_of(turn, command.run_id), turn.state
     if root.closed:
         return
-    if root.run_id not in state.active:
-        raise Missing(Need("active", root.run_id))
-    steps = state.several(root.run_id, state.active[root.run_id])
-    del state.active[root.run_id]
+    steps = runs.active_steps(turn, root.run_id)
     mark = state.next_number()
     turn.record(root, "restored", facts={"run": {"restored": mark} | ({} if command.complete else {"gap": mark})})
     for step in steps:

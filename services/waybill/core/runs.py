@@ -57,6 +57,15 @@ def cancel(turn: Turn, command: Cancel) -> None:
         endings.stop(turn, root, State.CANCELLED, by=USER)
 
 
+def active_steps(turn: Turn, run_id: str) -> list[Step]:
+    """Mailed, owned, holding or on a timer. The list is not kept up to date, so each call reads it again."""
+    if run_id not in turn.state.active:
+        raise Missing(Need("active", run_id))
+    steps = turn.state.several(run_id, turn.state.active[run_id])
+    del turn.state.active[run_id]
+    return steps
+
+
 def adopt(turn: Turn, command: Adopt) -> None:
     """The earlier driver is dead, and with it its mailboxes and agents: so nothing waits for a lease."""
     root, state = root_of(turn, command.run_id), turn.state
@@ -64,10 +73,7 @@ def adopt(turn: Turn, command: Adopt) -> None:
         raise Conflict(f"run {root.run_id!r} has just been taken over by another process")
     if root.closed:
         return
-    if root.run_id not in state.active:
-        raise Missing(Need("active", root.run_id))
-    steps = state.several(root.run_id, state.active[root.run_id])
-    del state.active[root.run_id]
+    steps = active_steps(turn, root.run_id)
     team_file = command.team_file or state.runs[root.run_id].team_file
     turn.record(root, "adopted", facts={"run": {"driver": command.driver, "team_file": team_file}})
     for step in steps:
