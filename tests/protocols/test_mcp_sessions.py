@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import re
+import subprocess
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -168,9 +171,10 @@ async def test_beside_up_sessions_choose_lose_and_hand_back_work(project):
             assert not any(each.kind == "done" for each in await receipts(server, run_id))
 
             await me.submit(step("a", "me", timeout="300ms", max_attempts=1))
-            slow = await me.accept()
+            said = (await me.client.call_tool("accept_work", {"wait_seconds": 40})).content[0].text
+            slow = re.search(r"[\w-]+/a#\d+", said)[0]  # on a busy machine, that is already a refusal
             await until(lambda: holds_nothing(me))
-            assert "timed out" in await me("report_progress", work=slow["work"], text="x", fails=True)
+            assert "timed out" in await me("report_progress", work=slow, text="x", fails=True)
 
 
 async def is_offered(server, run_id, step_id):
@@ -239,3 +243,42 @@ async def test_on_a_fleet_it_is_a_worker(project, database_url, broker_url, redi
             work = await me.accept(f"{run_id}/{name}")
             await me("finish_work", work=work["work"], output=work["input"] * 2)
         assert (await me.result(run_id))["output"] == "bb"
+
+
+async def test_in_a_repository_it_holds_scopes_and_keeps_its_edits(project):
+    def git(*arguments):
+        command = ["git", "-c", "user.name=u", "-c", "user.email=u@example.com", *arguments]
+        return subprocess.check_output(command, cwd=app, env=project.environment(), text=True)
+
+    (app := project.folder / "app").mkdir()
+    git("init", "-q")
+    git("commit", "-qm", "first", "--allow-empty")
+    editor = {"capabilities": ["edit"]}
+    agents = {"me": {"interactive": True, **editor}, "helper": {"command": ["tee", "b.txt"], **editor}}
+    agents["tests"] = {"command": ["cat", "a.txt", "b.txt"]}
+    project.write("waybill.yaml", {"agents": agents, "repos": {"app": {"url": "app"}}, "policy": {"approve": []}})
+    scopes = {"repo": "app", "writes": ["*.txt"], "title": "Add two files"}
+
+    async with in_process(project) as me:
+        work = await me("hold_scopes", **scopes, checked_by=["tests"], wait_seconds=40)
+        run_id = work["work"].partition("/")[0]
+        Path(work["worktree"], "a.txt").write_text("mine")
+        assert "Nothing is held" in await me("hold_scopes", **scopes, wait_seconds=0, fails=True)
+        await me("delegate", work=work["work"], tasks=[{"agent": "helper", "input": "theirs"}])
+        work = await me.accept(run_id)
+        assert [Path(work["worktree"], f"{name}.txt").read_text() for name in "ab"] == ["mine", "theirs"]
+        Path(work["worktree"], "stray.py").write_text("outside its scopes")
+        await me("finish_work", work=work["work"], output="first try")
+        work = await me.accept(run_id)
+        assert "stray.py" in json.dumps(work["sent_back"])
+        Path(work["worktree"], "stray.py").unlink()
+        await me("finish_work", work=work["work"], output="done")
+        assert (await me.result(run_id))["state"] == "COMPLETED"
+        assert [git("show", f"waybill/{run_id}:{name}.txt") for name in "ab"] == ["mine", "theirs"]
+
+        released = await me("hold_scopes", **scopes, wait_seconds=40)
+        assert "BLOCKED" in await me("release_work", work=released["work"])
+        await me.submit(step("a", "me", repo="app", writes=["c.txt"]))
+        Path((await me.accept())["worktree"], "c.txt").write_text("unfinished")
+    async with in_process(project) as me:
+        assert Path((await me.accept())["worktree"], "c.txt").read_text() == "unfinished"

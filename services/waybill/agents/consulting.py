@@ -53,6 +53,7 @@ class Consultations:
             self._settle(notes)
         if note := next((note for note in notes if note["tasks"] == tasks), None):
             return self._described(note)
+        self.save_edits()  # a delegation's answer brings back only the children's
         notes.append(note := {"tasks": tasks})
         self._keep(notes)
         if refusal := self._settle(notes):

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from waybill.cli.execution import execute
+from waybill.cli.mcp_commands import McpClient
 from waybill.cli.options import Json, Team
 
 app = Typer()
@@ -14,12 +15,15 @@ app = Typer()
 @app.command()
 def init(
     test: Annotated[str | None, Option(metavar="COMMAND", help="Runs the tests. Default: it is looked for.")] = None,
+    mcp: Annotated[
+        list[McpClient] | None, Option(help="Also add `waybill mcp` to this client's configuration; repeatable.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write a team file for the coding agents installed here, and a plan that fixes issues. Overwrites nothing."""
     from waybill.cli.starting import initializing
 
-    execute(initializing.init(test, as_json))
+    execute(initializing.init(test, mcp or [], as_json))
 
 
 @app.command()

@@ -65,6 +65,7 @@ class TeamVersion(Message):
     agents: dict[str, dict[str, Any]]
     revisions: dict[str, str]
     limits: dict[str, dict[str, Any]] = Field(description="By key")
+    repos: list[str] = Field(default=[], description="Their names")
     approve: list[str] = Field(description="The capabilities whose steps a person approves")
     notify: str | None = Field(description="The webhook's scheme and host; the rest of its URL is a secret")
 

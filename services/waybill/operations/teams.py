@@ -20,6 +20,7 @@ async def show_team(backend: Backend, request: Nothing) -> TeamVersion:
         agents={name: spec.model_dump(exclude_defaults=True) for name, spec in team.agents.items()},
         revisions={name: spec.revision for name, spec in team.agents.items()},
         limits={key: limit.model_dump(exclude_none=True) for key, limit in team.limits.items()},
+        repos=list(team.repos),
         approve=team.policy.approve,
         notify=team.policy.notify and _without_secret(team.policy.notify),
     )

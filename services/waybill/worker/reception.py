@@ -1,7 +1,8 @@
 """Where a session on this machine asks the worker to accept a request for it.
 
 session → worker   accept PROJECT DRIVER AGENT TASK (or null, for any); then nothing, until it hangs up
-worker → session   none WHY (or null); or: granted {about the attempt}, and it hangs up once that is settled
+worker → session   none WHY (null if it is for another worker); gone;
+                   or: granted {about the attempt}, and it hangs up once that is settled
 
 The connection is the session's lease: when it closes, the attempt is handed back.
 """
@@ -81,9 +82,10 @@ class Reception:
                     attempt = await self._accept(agent, task_id, hung_up)
                 if attempt:
                     await self._host(attempt, writer, hung_up)
-                    return
-                raise Refused("the step was not in its mailbox; another session may have taken it")
-            writer.write(pack(["none", None]))
+                else:
+                    writer.write(pack(["gone", None]))
+            else:
+                writer.write(pack(["none", None]))
         except Refused as error:
             writer.write(pack(["none", str(error)]))
         except (ValueError, ConnectionError):
@@ -134,6 +136,8 @@ class Reception:
                 "timeout_seconds": attempt.timeout_seconds,
                 "relay": from_json(note.read_bytes())[0] if note.exists() else None,
             }
+            if about["relay"]:
+                note.unlink()
             writer.write(pack(["granted", about]))
             while attempt.phase == "running" and not hung_up.done():
                 await asyncio.wait([hung_up], timeout=_LOOK_SECONDS * 3)

@@ -57,9 +57,11 @@ class Member:
             stalled = next((it for it in items if it.undriven and it.run_id not in driven), None)
             if ready:
                 settings = self.place.settings
-                seat = await Seat.take(settings.home, settings.project, self.agent, ready, or_another=wanted is None)
-                return await self._sit(seat)
-            if stalled:
+                if seat := await Seat.take(settings.home, settings.project, self.agent, ready, or_another=not wanted):
+                    return await self._sit(seat)
+                if clock() >= deadline:
+                    return "The step could not be accepted: another session took it, or one of higher priority waits."
+            elif stalled:
                 driven.add(stalled.run_id)
                 if await self.place.drive(stalled.run_id):
                     deadline = max(deadline, clock() + _DISPATCH_SECONDS)
@@ -73,11 +75,13 @@ class Member:
         """Raises Ended if the attempt is over, or comes to be over meanwhile."""
         seat = self._seats.get(name)
         if seat and not seat.has_left:
-            if self._idle_seconds:
+            seat.leave_after(None)
+            try:
+                with suppress(OSError):
+                    yield seat
+                    return
+            finally:
                 seat.leave_after(self._idle_seconds)
-            with suppress(OSError):
-                yield seat
-                return
         raise Ended(name, await self.fate(name))
 
     async def fate(self, name: str) -> AttemptResult:
@@ -121,6 +125,7 @@ class Member:
                 seat.link = AttemptLink(Path(seat.about["relay"]), _colleagues(self.agent, agents))
                 await seat.link.open()
                 seat.about["json"] = seat.about["purpose"] == "check" or agents[self.agent].get("output") == "json"
+                seat.about["json"] |= (seat.link.terms["output_schema"] or {}).get("type") in ("object", "array")
                 seat.brief = as_text(await self._brief(seat))
         except BaseException:  # the session will never hear of it, so it must not hold the step
             seat.leave()
@@ -135,6 +140,7 @@ class Member:
             "work": seat.name,
             "title": plan.title,
             "run_goal": plan.goal,
+            "role": (link.terms["brief"] or {}).get("role"),
             "timeout_seconds": round(about["timeout_seconds"]),
             "worktree": repo and repo["folder"],
             "may_write": repo and (repo["writes"] or "nothing: the worktree is read-only"),

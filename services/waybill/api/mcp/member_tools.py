@@ -1,5 +1,6 @@
 """The tools of a session that is one of the team."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
@@ -13,6 +14,7 @@ from waybill.api.mcp.tools import Tool, page
 from waybill.contracts.errors import Refused, Unavailable
 from waybill.contracts.fields import Document
 from waybill.contracts.limits import MAX_ERROR_CHARS, MAX_SUMMARY_CHARS
+from waybill.contracts.team import MERGE
 from waybill.core.encoding import encode
 from waybill.operations import table
 from waybill.operations.requests import Nothing, RunRequest
@@ -30,6 +32,7 @@ class Scopes(Document):
     repo: str = Field(description="One of the team's repositories")
     writes: list[str] = Field(min_length=1, description="Patterns, such as src/api/**")
     title: str = Field(description="What you mean to do")
+    checked_by: list[str] = Field(default=[], description="Agents that check the work, which is then merged")
     wait_seconds: WaitSeconds = 10
 
 
@@ -95,13 +98,19 @@ class MemberTools:
         """Start a step of your own that holds these paths, so that no other agent writes them. Like accept_work, it
         gives a worktree."""
         place = self._member.place
-        step = {"id": "work", "agent": self._member.agent, "input": given.title, "max_attempts": 1}
-        step |= given.model_dump(exclude={"wait_seconds"})
-        run_id = await place.submit({"name": "scopes", "on_failure": "abort_plan", "steps": [step]}, {}, None)
-        seat = await self._member.accept(run_id, max(given.wait_seconds, 2))
-        if isinstance(seat, str):
-            await place.client.call(table.CANCEL, RunRequest(run_id=run_id))  # or it would take them with nobody there
-            raise Refused(f"Nothing is held. {seat}")
+        # Not repeatable, or a step that was put back would hold the paths in the mailbox, with nobody there.
+        step = {"id": "work", "agent": self._member.agent, "input": given.title, "repeatable": False}
+        step |= given.model_dump(include={"repo", "writes", "title"})
+        if given.checked_by:
+            step |= {"accept": [{"agent": agent} for agent in given.checked_by], "max_rounds": 3}
+        merging = [{"id": "merge", "agent": MERGE, "from": "work"}] if given.checked_by else []
+        run_id = await place.submit({"name": "scopes", "steps": [step, *merging]}, {}, None)
+        try:
+            if isinstance(seat := await self._member.accept(run_id, max(given.wait_seconds, 2)), str):
+                raise Refused(f"Nothing is held. {seat}")
+        except BaseException:
+            await asyncio.shield(place.client.call(table.CANCEL, RunRequest(run_id=run_id)))
+            raise
         return page(seat.brief, 0, "get_work")
 
     async def get_work(self, given: Reading) -> str:

@@ -67,7 +67,7 @@ class RunTools:
         team = await self._call(table.TEAM_SHOW, given)
         shown = ("python", "command", "model", "cli", "a2a", "interactive", "capabilities")
         agents = {name: {key: spec[key] for key in shown if key in spec} for name, spec in team.agents.items()}
-        return {"agents": agents, **team.model_dump(include={"repos"})}
+        return {"agents": agents, "repos": team.repos}
 
     async def submit_plan(self, given: Submission) -> Any:
         """Start a run of a plan. It returns at once; follow it with get_run."""
@@ -76,7 +76,7 @@ class RunTools:
     async def list_runs(self, given: Nothing) -> Any:
         """The newest runs."""
         runs = (await self._call(table.OVERVIEW, ListRequest())).runs
-        return [run.model_dump(exclude_none=True, exclude={"undriven"}) for run in runs]
+        return [run.model_dump(exclude_none=True, include={"id", "name", "state", "created_at"}) for run in runs]
 
     async def get_run(self, given: Looking) -> Any:
         """A run's state, its steps, and what it asks of a person. With wait_seconds, it first waits for the run to

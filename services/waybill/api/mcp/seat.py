@@ -17,10 +17,6 @@ from waybill.contracts.limits import MAX_MESSAGE_BYTES
 from waybill.operations.work import WorkItem
 
 
-class NoReception(Refused):
-    """No worker on this machine serves the step."""
-
-
 class Seat:
     link: AttemptLink
     brief: str
@@ -34,8 +30,8 @@ class Seat:
         self._idle: asyncio.TimerHandle | None = None
 
     @classmethod
-    async def take(cls, home: Path, project: str, agent: str, item: WorkItem, *, or_another: bool) -> Self:
-        """Raises Conflict if the worker could not accept it."""
+    async def take(cls, home: Path, project: str, agent: str, item: WorkItem, *, or_another: bool) -> Self | None:
+        """None if it was no longer in the mailbox. Raises Conflict if the worker may not accept it."""
         task_id = None if or_another else f"{item.run_id}/{item.step_id}"
         for link in sorted(receptions(home).glob("*.socket")):
             if not (connection := _connect(link)):
@@ -52,9 +48,11 @@ class Seat:
             if word == "granted":
                 return cls(detail, reader, writer)
             writer.close()
+            if word == "gone":
+                return None
             if detail:
                 raise Conflict(detail)
-        raise NoReception(
+        raise Refused(
             f"no worker on this machine serves agent {agent!r} for run {item.run_id}. For a fleet, start `waybill mcp` "
             "with WAYBILL_BROKER_URL and WAYBILL_REDIS_URL, as a worker is; otherwise, with the run's WAYBILL_HOME"
         )
@@ -65,13 +63,14 @@ class Seat:
         if not self._writer.is_closing():
             with suppress(OSError):
                 self._writer.write_eof()
-        if self._idle:
-            self._idle.cancel()
+        self.leave_after(None)
 
-    def leave_after(self, seconds: float) -> None:
+    def leave_after(self, seconds: float | None) -> None:
+        """In place of any earlier such time."""
         if self._idle:
             self._idle.cancel()
-        self._idle = asyncio.get_running_loop().call_later(seconds, self.leave)
+        if seconds and not self.has_left:
+            self._idle = asyncio.get_running_loop().call_later(seconds, self.leave)
 
     async def _until_ended(self, reader: asyncio.StreamReader) -> None:
         with suppress(ConnectionError):

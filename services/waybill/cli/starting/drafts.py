@@ -6,6 +6,7 @@ from string import Template
 
 from waybill.cli.starting.suites import Tests
 
+SESSION = "me: {interactive: true, capabilities: [read, edit]}"
 _TEAM = Template("""\
 # What each agent executes and may do. After a change, run `waybill doctor`.
 agents:
@@ -20,7 +21,7 @@ ${allow}\
   reviewer:
     cli: $reviewer
     capabilities: [read]
-${tests}\
+${tests}${session}\
 repos:
   app:
     url: $url
@@ -74,7 +75,7 @@ def _flow(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def team(coder: str, reviewer: str, url: str, tests: Tests | None) -> str:
+def team(coder: str, reviewer: str, url: str, tests: Tests | None, *, has_session: bool = False) -> str:
     allowed = tests and coder == "claude" and f"    allow: {_flow([shlex.join(tests.command)])}\n"
     return _TEAM.substitute(
         coder=coder,
@@ -82,6 +83,7 @@ def team(coder: str, reviewer: str, url: str, tests: Tests | None) -> str:
         url=_flow(url),
         allow=allowed or "",
         tests=f"  tests:\n    command: {_flow(tests.command)}\n" if tests else "",
+        session=f"  {SESSION}\n" * has_session,
         setup=f"    setup: {_flow(tests.setup)}\n" if tests and tests.setup else "",
     )
 

@@ -2,15 +2,18 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from waybill.agents.coding import TOOLS
 from waybill.agents.coding.agent import INSTALLING, find_program
+from waybill.cli.mcp_clients import write_configuration
 from waybill.cli.starting import drafts
 from waybill.cli.starting.suites import Tests, find_tests
 from waybill.cli.text import indented, show, show_json
 from waybill.contracts.errors import Refused
 from waybill.contracts.team import AgentSpec
+from waybill.extras import require_extra
 from waybill.files import load_plan, load_team
 from waybill.operations.home import make_home
 from waybill.operations.team_file import DEFAULT_TEAM
@@ -21,7 +24,9 @@ PLAN = Path("fix-issues.yaml")
 _SHELL_WORDS = {"&&", "||", "|", ";", ">", "<"}
 
 
-async def init(test: str | None, as_json: bool) -> None:
+async def init(test: str | None, clients: Sequence[str], as_json: bool) -> None:
+    if clients:
+        require_extra("mcp", "--mcp")
     root, home = await _repository_root(), load_settings().home
     tools = [name for name in TOOLS if find_program(AgentSpec.model_validate({"cli": name}), root)]
     if not tools:
@@ -31,12 +36,15 @@ async def init(test: str | None, as_json: bool) -> None:
     # Another maker's model is the better critic, but Cursor's spending cannot be capped while it runs.
     coder, reviewer = tools[0], "codex" if "codex" in tools else tools[0]
     texts = {
-        DEFAULT_TEAM: drafts.team(coder, reviewer, os.path.relpath(root), tests),
+        DEFAULT_TEAM: drafts.team(coder, reviewer, os.path.relpath(root), tests, has_session=bool(clients)),
         PLAN: drafts.plan(PLAN.name, has_tests=tests is not None),
     }
     written = [path for path, text in texts.items() if _create(path, text)]
     await _hide(home, root)
     notes = _notes(coder, tests, None if DEFAULT_TEAM in written else texts[DEFAULT_TEAM])
+    notes += [write_configuration(client, Path.cwd()) for client in clients]
+    if clients and not any(spec.interactive for spec in load_team(DEFAULT_TEAM).agents.values()):
+        notes.append(f"for the session to take steps too, add this agent to {DEFAULT_TEAM}: {drafts.SESSION}")
     if as_json:
         kept = [path for path in texts if path not in written]
         show_json({"tools": tools, "tests": tests and tests.command, "written": written, "kept": kept, "notes": notes})
@@ -47,6 +55,8 @@ async def init(test: str | None, as_json: bool) -> None:
         show(f"wrote {path}" if path in written else f"kept {path}, which was there")
     for note in notes:
         show(f"note: {note}")
+    if not clients:
+        show(f"to work with the team from a session of your own: waybill init --mcp {coder}")
     show(
         f"\nNext:\n  waybill doctor {PLAN}\n"
         f"""  waybill run {PLAN} --id night --input issues='["First issue", "Second issue"]'\n"""
