@@ -45,6 +45,19 @@ async def test_it_edits_a_file_and_its_spending_and_transcript_are_kept(cli, ben
     assert KEY not in transcript
 
 
+async def test_it_needs_no_settings_and_no_model_under_a_cap(cli, bench, model):
+    (Path.home() / ".codex/config.toml").unlink()
+    del os.environ["ANTHROPIC_BASE_URL"]
+    os.environ["CODEX_API_KEY"] = KEY
+    model.script = in_turn('Here:\n```json\n{"count": 2}\n```')
+    coder = {"cli": cli, "base_url": model.url + "/v1" * (cli == "codex")}
+    step = {"id": "a", "agent": "coder", "accept": [{"schema": {"type": "object", "required": ["count"]}}]}
+    run = await bench.run({"coder": coder}, step, budget={"cost_usd": 5})
+    assert (run.steps["a"].state, run.output) == ("VERIFIED", {"count": 2})
+    assert 0 < run.usage["cost_usd"] < 0.1
+    assert KEY in str(model.requests[0].headers)
+
+
 async def test_it_changes_nothing_beyond_its_grant(cli, bench, model):
     outside = bench.folder / "outside.txt"
     tries = [write(cli, "out/a.txt", "a"), write(cli, outside, "b"), shell(cli, f"touch {outside}")]

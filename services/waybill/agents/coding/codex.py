@@ -55,7 +55,7 @@ class Codex(Tool):
         with suppress(StepError):  # reported when a step needs it
             provider = own_provider(environment)
         named = [provider.get("env_key"), *provider.get("env_http_headers", {}).values()]
-        return super().login(environment) + [name for name in named if name in environment]
+        return super().login(environment) + [name for name in named if name and name in environment]
 
     def start(self, prompt: str) -> Start:
         launch = self.launch

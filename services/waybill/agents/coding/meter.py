@@ -56,7 +56,9 @@ class Meter:
         if totals:
             missed = _less(totals.tokens, self._tokens)
             if totals.cost_usd is None or self._price:
-                cost = (self._cost_of(missed) or 0) if missed.total else 0
+                known = self._cost_of(missed) if missed.total else 0
+                # A tool that never named its model is charged all that it was allowed.
+                cost = max(self.allowance.get("cost_usd", 0) - self._spent["cost_usd"], 0) if known is None else known
             else:
                 cost = max(totals.cost_usd - self._cost, 0)
             self._spent["cost_usd"] += cost

@@ -58,7 +58,7 @@ async def _examine(plan: Path | None, team: Path | None) -> AsyncIterator[Result
             yield Result("ok", f"plan {plan}", "the team has the agents and capabilities that it needs")
         except WaybillError as error:
             yield Result(
-                "problem", f"plan {plan}", report(error.problems) if isinstance(error, Invalid) else str(error)
+                "problem", f"plan {plan}", str(report(error.problems)) if isinstance(error, Invalid) else str(error)
             )
     if team_file is None and team is None and not DEFAULT_TEAM.exists():
         if not settings.url and not plan:
