@@ -1,6 +1,5 @@
 """Scripted agents, which give the picture something to show."""
 
-import itertools
 import time
 from pathlib import Path
 
@@ -48,10 +47,3 @@ def writer(_, ctx):
 def editor(work):
     findings = [] if "refunded" in work["output"] else ["It does not say when the money comes back."]
     return {"pass": not findings, "findings": findings}
-
-
-def bench(_, ctx):
-    for orders in itertools.count(1_000, 250):
-        ctx.progress(f"{orders:,} orders replayed")
-        print(f"replayed {orders:,} orders, none charged twice", flush=True)
-        time.sleep(0.5)

@@ -5,6 +5,6 @@ agents:
   tests: {command: [python3, -m, compileall, billing]}
   writer: {python: cast:writer}
   editor: {python: cast:editor}
-  bench: {python: cast:bench}
+  bench: {command: [python3, replay.py]}
 repos:
   shop: {url: shop, branch: main}

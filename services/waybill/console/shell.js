@@ -56,7 +56,7 @@ function Sidebar({ current, waiting }) {
           </a>`)}
       </nav>
       <footer>
-        <p class="who"><strong class="clip">${actor}</strong><span class="muted clip">${roles.includes("admin") ? "admin" : roles.join(", ")}</span></p>
+        <p class="who"><strong class="clip" title=${actor}>${actor.replace(/^token:/, "")}</strong><span class="muted clip">${roles.includes("admin") ? "admin" : roles.join(", ")}</span></p>
         <${IconButton} icon="keys" label="Keyboard shortcuts" onClick=${() => isHelpOpen.set(true)} />
         <${IconButton} icon=${shade} label="Theme: ${shade}" onClick=${nextTheme} />
         <${IconButton} icon="leave" label="Sign out" onClick=${() => signOut()} />

@@ -3,7 +3,7 @@ export const count = (number) => number.toLocaleString("en-US");
 
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
-export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export function money(dollars) {
   const digits = dollars && dollars < 0.01 ? { maximumSignificantDigits: 2 } : {};

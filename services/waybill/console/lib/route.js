@@ -20,7 +20,7 @@ export function link(parts, query = {}) {
 /** This page, with some of its query changed. */
 export const here = (changes) => link(route.get().parts, { ...route.get().query, ...changes });
 
-export const runLink = (runId, step) => link(["runs", runId], { step });
+export const runLink = (runId, step, ...tab) => link(["runs", runId, ...tab], { step });
 
 export function replace(address) {
   history.replaceState(null, "", address);

@@ -12,16 +12,18 @@ const HOLDS = { paths: "Write scope", branch: "Branch", key: "Key", agent: "Agen
 
 const number = (value) => (value ? count(value) : html`<span class="faint">0</span>`);
 const sum = (rows, field) => rows.reduce((total, row) => total + row[field], 0);
+const loadOf = ({ queued, mailed, running }) => queued + mailed + running;
 const TaskLink = ({ task }) => html`<a class="mono" data-row href=${runLink(...splitTask(task))}>${task}</a>`;
 
 function Agents({ agents }) {
-  const busiest = Math.max(1, ...agents.map(({ queued, mailed, running }) => queued + mailed + running));
+  const busiest = Math.max(1, ...agents.map(loadOf));
   const load = ({ queued, mailed, running }) =>
-    html`<${TallyBar} tally=${{ WORKING: running, REQUESTED: mailed + queued }} total=${busiest} />`;
+    queued + mailed + running > 0 && html`<${TallyBar} tally=${{ WORKING: running, REQUESTED: mailed + queued }} total=${busiest} />`;
+  const isIdle = (agent) => !loadOf(agent) && !agent.warning;
   const name = (agent) => html`
     <strong>${agent.name}</strong>${agent.warning && html`<${Notice} tone="warn"><${Prose} text=${agent.warning} /><//>`}`;
   return html`
-    <${Table} rows=${agents} keyOf=${(agent) => agent.name} columns=${[
+    <${Table} rows=${agents.toSorted((one, other) => isIdle(one) - isIdle(other))} keyOf=${(agent) => agent.name} columns=${[
       ["Agent", name],
       ["Load", load, "optional third"],
       ["Running", (agent) => number(agent.running), "number"],

@@ -8,6 +8,7 @@ import { Empty, Loaded, Moment } from "../parts/notices.js";
 import { Page } from "../parts/page.js";
 import { Badge, stateName } from "../parts/state.js";
 import { Pager, Table } from "../parts/table.js";
+import { Ask } from "../parts/talking.js";
 
 const STATES = ["RUNNING", "BLOCKED", "FAILED", "COMPLETED", "CANCELLED"];
 const TYPING_MS = 200;
@@ -45,7 +46,7 @@ export function Runs({ query }) {
     timer.current = setTimeout(() => target.isConnected && replace(here({ search: target.value.trim() })), TYPING_MS);
   }
   return html`
-    <${Page} title="Runs" about="Newest first">
+    <${Page} title="Runs" about="Newest first" action=${html`<${Ask} />`}>
       <div class="toolbar">
         <nav class="filters" aria-label="Filter by state">
           ${[undefined, ...STATES].map((each) => html`

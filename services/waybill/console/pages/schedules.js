@@ -30,7 +30,7 @@ const last = ({ runs: [run] }) =>
 
 const COLUMNS = [
   ["Schedule", name],
-  ["When", ({ cron, timezone }) => html`<span class="mono">${cron}</span> <span class="muted">${timezone}</span>`, "optional"],
+  ["When", ({ cron, timezone }) => html`<code>${cron}</code> <span class="muted">${timezone}</span>`, "optional"],
   ["Next", next],
   ["Last run", last, "optional"],
   ["Action", (schedule) => html`<${Pause} schedule=${schedule} />`, "number"],

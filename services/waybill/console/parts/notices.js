@@ -4,9 +4,16 @@ import { refresh } from "../lib/live.js";
 import { html } from "../lib/view.js";
 import { Icon } from "./icon.js";
 
-/** The server's messages put commands between backticks. */
+const MARKED = /(`[^`\n]+`|(?<= )\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)/;
+
+const marked = (part) =>
+  part.startsWith("`")
+    ? html`<code>${part.slice(1, -1)}</code>`
+    : html`<time title=${part}>${new Date(part).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" })}</time>`;
+
+/** The server's messages have commands between backticks, and times in UTC. */
 export const Prose = ({ text }) =>
-  capital(text).split(/`([^`\n]+)`/).map((part, place) => (place % 2 ? html`<code>${part}</code>` : html`<span>${part}</span>`));
+  capital(text).split(MARKED).map((part, place) => (place % 2 ? marked(part) : html`<span>${part}</span>`));
 
 export const Empty = ({ icon, title, tone = "idle", children }) => html`
   <div class="empty">

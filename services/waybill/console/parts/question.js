@@ -7,7 +7,7 @@ import { Change } from "./diff.js";
 import { Findings } from "./findings.js";
 import { Icon } from "./icon.js";
 import { Moment } from "./notices.js";
-import { Data, Text } from "./value.js";
+import { Text } from "./value.js";
 
 const KINDS = {
   approval: ["Approval", "person", "warn"],
@@ -22,17 +22,26 @@ export const kindName = (question) => KINDS[question.kind]?.[0] ?? "Question";
 
 export const StepCrumb = ({ runId, runName, stepId }) => html`
   <a class="crumb" href=${runLink(runId, stepId)}>
-    ${runName && html`<strong>${runName}</strong>`}<span class="mono">${runId}${stepId && ` / ${stepId}`}</span>
+    ${runName && html`<strong>${runName}</strong>`}<span class="mono">${runId}${stepId && !stepId.startsWith(":") && ` / ${stepId}`}</span>
   </a>`;
+
+/** Only if that changes nothing but spaces: a key that is given twice must not be hidden. */
+function indented(text) {
+  try {
+    const data = parse(text);
+    return JSON.stringify(data) === text ? JSON.stringify(data, null, 2) : text;
+  } catch {
+    return text;
+  }
+}
 
 /** Prose stays prose. A traceback, or the JSON that ends the text, is set as code. */
 function Wording({ text }) {
-  const [, lead = text, rest] = /^([^]*?)\s*(?:(?<=\n)(?=Traceback)|(?<=^|\nInput: |pass\? )(?=[{[]))([^]+)$/.exec(text) ?? [];
-  let code = rest && html`<${Text} text=${rest} kind="short" />`;
-  try {
-    code = html`<${Data} data=${parse(rest)} />`;
-  } catch {} // it was no JSON after all
-  return html`${lead && html`<p class="wording">${lead}</p>`}${code}`;
+  const [, lead = text, rest] = /^([^]*?)(?:(?<=\n)(?=Traceback)|(?<=^|\nInput: |pass\? )(?=[{[]))([^]+)$/.exec(text) ?? [];
+  const isTraceback = rest?.startsWith("Traceback");
+  return html`
+    ${lead && html`<p class="wording">${lead.trimEnd()}</p>`}
+    ${rest && html`<${Text} text=${indented(rest)} isJson=${!isTraceback} kind=${isTraceback && "short"} />`}`;
 }
 
 export function Question({ asked, isInPanel }) {

@@ -33,8 +33,9 @@ export const Badge = ({ state, children }) => html`
   <span class="badge ${toneOf(state)}"><${Icon} name=${LOOKS[state][1]} />${children ?? stateName(state)}</span>`;
 
 /** Done is not verified, and must not pass for it. */
-export function stepLabel({ state, final }) {
-  if (state !== "DONE") return stateName(state);
+export function stepLabel({ id = "", state, final, agent }) {
+  const needsNoCheck = final && (agent === "user" || /:\d+$/.test(id)); // an answer, or a helper such as a check
+  if (state !== "DONE" || needsNoCheck) return stateName(state);
   return final ? "Done, unchecked" : "Done, being checked";
 }
 

@@ -74,7 +74,7 @@ function File({ name, file, show }) {
     </li>`;
 }
 
-export const Files = ({ files, show = asText }) => html`
+export const Files = ({ files, show = asText }) => Object.keys(files).length > 0 && html`
   <ul class="files">
     ${Object.entries(files).map(([name, file]) => html`<${File} key=${name} name=${name} file=${file} show=${show} />`)}
   </ul>`;

@@ -1,5 +1,5 @@
 // One box of the graph: a step, a for_each, or steps that are folded together.
-import { count, firstLine, money, plural } from "../lib/format.js";
+import { capital, count, firstLine, money, plural } from "../lib/format.js";
 import { here } from "../lib/route.js";
 import { classes, html } from "../lib/view.js";
 import { finishedOf, StateIcon, stepLabel, TallyBar, toneOf } from "../parts/state.js";
@@ -19,6 +19,7 @@ export function news(step) {
   if (step.question) return "Waits for you";
   if (step.error) return firstLine(step.error);
   if (step.progress) return step.progress;
+  if (step.reason && ["PENDING", "BLOCKED", "SKIPPED"].includes(step.state)) return capital(step.reason);
   const again = step.round > 1 ? `, round ${step.round}` : step.attempts > 1 && !step.final ? `, attempt ${step.attempts}` : "";
   return stepLabel(step) + again;
 }
@@ -41,6 +42,6 @@ export function Box({ box, centre, isChosen }) {
         <span class="clip">${box.agent ?? (isFolded ? plural(total, "step") : "for each")}</span>
         ${isMany ? html`<span>${count(finishedOf(tally))} / ${count(total)}</span>` : cost && html`<span>${money(cost)}</span>`}
       </span>
-      ${isMany ? html`<${TallyBar} tally=${tally} total=${total} />` : html`<span class="box-news clip">${news(step)}</span>`}
+      ${isMany ? html`<${TallyBar} tally=${tally} total=${total} />` : html`<span class="box-news clip" title=${news(step)}>${news(step)}</span>`}
     </a>`;
 }

@@ -54,12 +54,13 @@ function Canvas({ boxes, query }) {
   const size = usePaneSize(pane);
   const [zoom, setZoom] = useState(null);
   const needs = boxes.map((box) => box.needs);
-  const drawing = useMemo(() => size && arrange(needs, size), [JSON.stringify(needs), size]);
+  // It is not arranged again when the panel opens, or a box would leave the pointer that chose it.
+  const drawing = useMemo(() => size && arrange(needs, size), [JSON.stringify(needs), !size, innerWidth, innerHeight]);
   const scale = drawing && (zoom ?? Math.max(LEGIBLE, fitOf(drawing, size)));
   useEffect(() => {
     const sought = ["[aria-current]", "[data-state=BLOCKED], [data-state=FAILED], [data-state=WORKING]"];
     sought.map((selector) => pane.current.querySelector(selector)).find(Boolean)?.scrollIntoView({ block: "nearest", inline: "nearest" });
-  }, [drawing, query.step]);
+  }, [drawing, size?.width, query.step]);
   const zoomBy = (factor) => setZoom(Math.min(2, Math.max(0.1, scale * factor)));
   return html`
     <div class="canvas" ref=${pane} onPointerMove=${drag} onKeyDown=${(event) => walk(event, drawing.centres)}>

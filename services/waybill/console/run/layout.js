@@ -1,7 +1,7 @@
 // Where each box of a graph goes. Dagre places them.
 import { Graph, layout } from "../vendor/dagre/dagre.esm.js";
 
-export const BOX = { width: 208, height: 68 };
+export const BOX = { width: 204, height: 74 };
 const MARGIN = 28;
 
 /** An edge that a longer path implies says nothing new. A box needs only boxes before it. */
@@ -30,7 +30,7 @@ function curve(from, to, points, isAcross) {
 
 function place(needs, isAcross) {
   const graph = new Graph();
-  graph.setGraph({ rankdir: isAcross ? "LR" : "TB", nodesep: 22, ranksep: isAcross ? 56 : 40, marginx: MARGIN, marginy: MARGIN });
+  graph.setGraph({ rankdir: isAcross ? "LR" : "TB", nodesep: 22, ranksep: isAcross ? 52 : 36, marginx: MARGIN, marginy: MARGIN });
   needs.forEach((_, box) => graph.setNode(`${box}`, { ...BOX }));
   needs.forEach((own, box) => own.forEach((need) => graph.setEdge(`${need}`, `${box}`, {})));
   layout(graph);

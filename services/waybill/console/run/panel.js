@@ -38,7 +38,7 @@ const part = (title, isThere, content) => isThere && html`<${Section} key=${titl
 const has = (things) => Object.keys(things).length > 0;
 
 function Summary({ run, step }) {
-  const { question, usage } = step;
+  const { question, usage, commit } = step;
   return html`
     <div class="panel-state">
       <${Badge} state=${step.state}>${stepLabel(step)}<//>
@@ -52,7 +52,8 @@ function Summary({ run, step }) {
     <${Facts} facts=${[
       ["Agent", step.agent],
       ["Worker", step.worker && html`<span class="mono">${step.worker}</span>`],
-      ["Commit", step.change && html`<span class="mono" title=${step.change.id}>${step.change.id.slice(0, 10)}</span>`],
+      ["Commit", commit && html`<span class="mono" title=${commit.id}>${commit.repo} ${commit.id.slice(0, 8)}</span>`],
+      ["May write", step.writes.length && html`<span class="mono">${step.writes.join(", ")}</span>`],
       ["Attempts", step.attempts],
       ["Review round", step.round > 1 && step.round],
       ["Cost", usage.cost_usd && money(usage.cost_usd)],
@@ -71,13 +72,13 @@ function Details({ run, step, every }) {
     part("Items", step.items > 0, () => list("items", step.tally)),
     part("Steps", step.holds_steps, () => html`${list("members")}<a class="button" href=${graph}><${Icon} name="runs" />Show as a graph</a>`),
     part("Summary", step.summary, () => html`<p class="wording">${step.summary}</p>`),
-    part("Evidence", has(step.checks), () => html`<${Checks} checks=${step.checks} />`),
+    part("Evidence", has(step.checks), () => html`<${Checks} checks=${step.checks} /><${Files} files=${step.check_records} />`),
     part("Sent back with", has(step.findings), () => html`<${Findings} findings=${step.findings} />`),
-    part("Change", step.change && !step.question?.changes?.length, () => html`<${Diff} file=${step.change.diff} />`),
+    part("Change", step.commit && !step.question?.changes.length, () => html`<${Diff} file=${step.commit.diff} />`),
     part("Output", output, () => html`<${Value} value=${output} />`),
     part("Files", has(step.files), () => html`<${Files} files=${step.files} />`),
     part("Logs and transcripts", has(step.records), () => html`<${Files} files=${step.records} />`),
-    part("Input", input && input.data !== null && !step.question, () => html`<${Value} value=${input} />`),
+    part("Input", input && input.data !== null && !(step.question && step.agent === "user"), () => html`<${Value} value=${input} />`),
     part("Input files", has(step.input_files), () => html`<${Files} files=${step.input_files} />`),
     part("Budget", has(step.budget), () => html`<${Budget} budget=${step.budget} />`),
     part("Checks, decisions and delegations", step.helpers > 0, () => list("helpers")),

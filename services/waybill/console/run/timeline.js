@@ -4,6 +4,7 @@ import { count, duration, hasEnded, now, secondsOf } from "../lib/format.js";
 import { useLoad } from "../lib/live.js";
 import { here } from "../lib/route.js";
 import { html, useState } from "../lib/view.js";
+import { Icon } from "../parts/icon.js";
 import { Loaded } from "../parts/notices.js";
 import { StateIcon, toneOf } from "../parts/state.js";
 import { timeScale } from "./time_scale.js";
@@ -24,22 +25,24 @@ async function loadMarks(runId, earlier = { marks: [], seq: 0 }) {
 const holderOf = (id) => id.replace(/(\[\d+\]|[.:][^.:[]+)$/, "");
 
 /** A row for each step, beneath the step that holds it. */
-function rowsOf(marks, end) {
+function treeOf(marks, end) {
   const rows = new Map([["", { children: [] }]]);
-  for (const [id, state, at, isFinal] of marks) {
+  for (const [id, state, at, isFinal, actor] of marks) {
     if (!rows.has(id)) {
       const holder = (holderOf(id) !== id && rows.get(holderOf(id))) || rows.get("");
       holder.children.push(rows.set(id, { id, depth: (holder.depth ?? -1) + 1, spans: [], children: [] }).get(id));
     }
     const row = Object.assign(rows.get(id), { state });
+    if (state === "WORKING" && actor.includes("@")) row.agent = actor.split("@")[0];
     if (row.open) row.open.to = at;
     const phase = state === "ACKNOWLEDGED" ? "REQUESTED" : state;
     row.open = !isFinal && PHASES[phase] && { phase, from: at, to: end };
     if (row.open) row.spans.push(row.open);
   }
-  const flat = (row) => row.children.flatMap((child) => [child, ...flat(child)]);
-  return flat(rows.get(""));
+  return rows.get("");
 }
+
+const beneath = (row, isOpen) => row.children.flatMap((child) => [child, ...(isOpen(child) ? beneath(child, isOpen) : [])]);
 
 function quietStretches(rows, marks, end) {
   const isGroup = (row) => row.children.some((child) => child.id[row.id.length] !== ":");
@@ -52,29 +55,39 @@ function quietStretches(rows, marks, end) {
 
 const percent = (share) => `${100 * share}%`;
 
-function Row({ row: { id, depth, state, spans }, place, isChosen }) {
+function Row({ row: { id, depth, state, agent, spans, children }, place, isChosen, isOpen, onToggle }) {
   const extent = ({ from, to }) => ({ left: percent(place(from)), width: percent(place(to) - place(from)) });
   return html`
-    <a class="lane" data-row href=${here({ step: id })} aria-current=${isChosen ? "true" : null}>
-      <span class="lane-name" style=${{ paddingLeft: `${depth * 16}px` }}><${StateIcon} state=${state} /><span class="mono clip">${id}</span></span>
+    <div class="lane">
+      <span class="lane-name" style=${{ paddingLeft: `${depth * 16}px` }}>
+        ${children.length
+          ? html`<button aria-expanded=${isOpen} aria-label="Steps of ${id}" onClick=${onToggle}><${Icon} name="right" /></button>`
+          : html`<i />`}
+        <${StateIcon} state=${state} />
+        <a class="mono clip row-link" data-row href=${here({ step: id })} aria-current=${isChosen ? "true" : null}>${id}</a>
+        <span class="faint clip optional">${agent}</span>
+      </span>
       <span class="track">
-        ${spans.map((span) => html`
+        ${spans.filter((span) => span.to > span.from || span.phase === "WORKING").map((span) => html`
           <span class="span ${toneOf(span.phase)}" style=${extent(span)} title="${PHASES[span.phase]}: ${duration(span.to - span.from)}" />`)}
       </span>
       <span class="muted number">${spans.length > 0 && duration(spans.at(-1).to - spans[0].from)}</span>
-    </a>`;
+    </div>`;
 }
 
 function Chart({ run, marks, chosen }) {
   const [shown, setShown] = useState(ROWS);
+  const [opened, setOpened] = useState([]);
   const start = secondsOf(run.created_at);
   const end = Math.max(hasEnded(run) ? secondsOf(run.updated_at) : now(), marks.at(-1)?.[2] ?? start);
-  const rows = rowsOf(marks, end);
-  const { place, ticks, cuts } = timeScale(start, end, quietStretches(rows, marks, end));
+  const tree = treeOf(marks, end);
+  const rows = beneath(tree, (row) => opened.includes(row.id));
+  const toggle = (id) => setOpened(opened.includes(id) ? opened.filter((other) => other !== id) : [...opened, id]);
+  const { place, ticks, cuts } = timeScale(start, end, quietStretches(beneath(tree, () => true), marks, end));
   return html`
     <p class="legend">
       ${Object.entries(PHASES).map(([phase, name]) => html`<span><span class="dot ${toneOf(phase)}" />${name}</span>`)}
-      ${run.boxes.some((box) => box.fans_out && box.total > 10) && html`<span class="faint">Of each fan-out, the first ten items</span>`}
+      ${run.boxes.some((box) => box.fans_out && box.total > 10 && opened.includes(box.id)) && html`<span class="faint">Of each fan-out, the first ten items</span>`}
     </p>
     <div class="card timeline">
       <div class="axis" aria-hidden="true">
@@ -82,7 +95,8 @@ function Chart({ run, marks, chosen }) {
         ${cuts.map(([from, to]) => html`
           <span class="cut" style=${{ left: percent(place(from)), width: percent(place(to) - place(from)) }}>${duration(to - from)}</span>`)}
       </div>
-      ${rows.slice(0, shown).map((row) => html`<${Row} key=${row.id} row=${row} place=${place} isChosen=${row.id === chosen} />`)}
+      ${rows.slice(0, shown).map((row) => html`<${Row} key=${row.id} row=${row} place=${place} isChosen=${row.id === chosen}
+        isOpen=${opened.includes(row.id)} onToggle=${() => toggle(row.id)} />`)}
     </div>
     ${rows.length > shown && html`<button class="button" onClick=${() => setShown(shown + 4 * ROWS)}>Show more of ${count(rows.length)} steps</button>`}`;
 }

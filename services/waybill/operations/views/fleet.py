@@ -5,6 +5,7 @@ from collections import Counter
 from pydantic import Field
 
 from waybill.contracts.calls import Message
+from waybill.core.budgets import UNITS
 from waybill.core.holds import GATE
 from waybill.core.state import SCOPE, WANTED
 from waybill.core.write_scopes import WriteScope
@@ -43,7 +44,10 @@ class FleetView(Message):
 
 
 async def fleet(backend: Backend, request: Nothing) -> FleetView:
-    """The live workers with their attempts, and each hold with the steps that have it and that wait for it."""
+    """The live workers with their attempts, and each hold with the steps that have it and that wait for it.
+
+    A budget is listed only while a step waits for it.
+    """
     holders, waiting = (await backend.ledger.holders.current()).holders, Counter[str]()
     for line, agent, count, _ in await Browsing(backend.ledger).lines():
         if line != agent:
@@ -51,7 +55,7 @@ async def fleet(backend: Backend, request: Nothing) -> FleetView:
     holds = [
         _hold(name, holders.get(name, []), waiting[name])
         for name in sorted({*holders, *waiting})
-        if not name.startswith((GATE, WANTED))
+        if not name.startswith((GATE, WANTED)) and (waiting[name] or name.partition(":")[0] not in UNITS)
     ]
     workers = []
     for beat in sorted(backend.workers(), key=lambda beat: beat.worker):
@@ -65,4 +69,11 @@ def _hold(name: str, tasks: list[str], waiting: int) -> HoldActivity:
     (kind, _, what), repo = name.partition(":"), None
     if name.startswith(SCOPE):
         _, repo, _, kind, what = WriteScope.of_hold(name)
-    return HoldActivity(kind=kind, what=what, repo=repo, holders=tasks[:MAX_NAMED], held=len(tasks), waiting=waiting)
+    return HoldActivity(
+        kind=kind,
+        what=what.removesuffix("/") if kind in UNITS else what,
+        repo=repo,
+        holders=tasks[:MAX_NAMED],
+        held=len(tasks),
+        waiting=waiting,
+    )

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from waybill.contracts.calls import Message
-from waybill.contracts.commits import Change
 from waybill.contracts.envelope import Count, Id
 from waybill.contracts.receipt import State
 from waybill.contracts.values import Files, Value
@@ -23,6 +22,7 @@ from waybill.operations.views.folding import in_order
 from waybill.operations.views.outline import group_of
 
 LIVE_ATTEMPTS = 8
+READ_HELPERS = 10
 
 PageSize = Annotated[int, Field(ge=1, le=200)]
 
@@ -38,7 +38,7 @@ class StepDetail(StepResult):
     inputs: dict[str, Value] = Field(description="The run's")
     input_files: Files
     item: Value | None
-    change: Change | None = Field(description="Its commit, with the diff")
+    check_records: Files = Field(description="What its latest checks kept, as `CHECK AGENT NAME`")
     tally: dict[State, int] = Field(description="Of a for_each's items")
     items: int
     holds_steps: bool = Field(description="It is the run, or an item of a for_each over `steps`")
@@ -66,7 +66,7 @@ class MemberPage(Message):
 async def show_step(backend: Backend, request: StepRequest) -> StepDetail:
     """A step with its input, output, evidence and definition."""
     run, step = await backend.ledger.history.step(request.run_id, request.step_id or "")
-    found = await excerpt(backend, run, [step.id])
+    found = await excerpt(backend, run, [step.id, *map(step.helper_id, range(step.helpers + 1)[1:][-READ_HELPERS:])])
     step, node = found.steps[step.id], found.graph.nodes.get(step.node)
     definition = None
     if node and step.role in ("step", "item"):
@@ -80,7 +80,12 @@ async def show_step(backend: Backend, request: StepRequest) -> StepDetail:
         inputs=step.inputs,
         input_files=step.input_files,
         item=step.item,
-        change=step.change,
+        check_records={
+            f"{check.id} {check.agent} {name}": file
+            for check in found.steps.values()
+            if check.role == "check" and check.parent == step.id
+            for name, file in check.records.items()
+        },
         tally=await Browsing(backend.ledger).tally(run.id, f"{step.id}[") if step.item_count else {},
         items=step.item_count,
         holds_steps=bool(node and node.children) and step.role in ("run", "item"),
