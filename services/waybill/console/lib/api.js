@@ -27,11 +27,13 @@ export async function request(path, { secret = credential.get(), ...options } = 
   throw new Refusal(response.status, error ?? `The server answered ${response.status}.`);
 }
 
-// An id of 20 digits is not a double, and must be shown as it is.
-const exact = (_, value, context) =>
-  Number.isInteger(value) && !Number.isSafeInteger(value) && JSON.rawJSON ? JSON.rawJSON(context.source) : value;
+/** The numbers that `isKept` picks are written out again as they came. */
+export const parseKeeping = (text, isKept) =>
+  JSON.parse(text, (_, value, context) => (typeof value === "number" && JSON.rawJSON && isKept(value) ? JSON.rawJSON(context.source) : value));
 
-export const parse = (text) => (/\d{16}/.test(text) ? JSON.parse(text, exact) : JSON.parse(text));
+// An id of 20 digits is not a double.
+export const parse = (text) =>
+  /\d{16}/.test(text) ? parseKeeping(text, (number) => Math.abs(number) > Number.MAX_SAFE_INTEGER) : JSON.parse(text);
 
 export async function call(operation, input = {}, options = {}) {
   const response = await request(`v1/${operation}`, { method: "POST", body: JSON.stringify(input), ...options });

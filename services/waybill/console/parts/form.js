@@ -44,12 +44,12 @@ function written(name, field, text) {
   return text;
 }
 
-/** The answer's text. An empty field is left out, and so takes its default, unless it is a text that was cleared. */
+/** The answer's text. An empty field takes its default, unless it is a text that was cleared. */
 export function answerOf(form, element) {
-  const pairs = Object.entries(form).flatMap(([name, field]) => {
+  const pairs = Object.entries(form).map(([name, field]) => {
     const text = element.elements[`field:${name}`].value;
     const isCleared = field.type === "string" && !field.choices && field.default;
-    return text || isCleared ? [`${JSON.stringify(name)}: ${written(name, field, text)}`] : [];
+    return `${JSON.stringify(name)}: ${text || isCleared ? written(name, field, text) : JSON.stringify(field.default)}`;
   });
   return `{${pairs.join(", ")}}`;
 }

@@ -1,5 +1,5 @@
 // A question for a person, with all that they need to answer it.
-import { parse } from "../lib/api.js";
+import { parseKeeping } from "../lib/api.js";
 import { runLink } from "../lib/route.js";
 import { html, useRef } from "../lib/view.js";
 import { AnswerAll, Answers } from "./answers.js";
@@ -28,7 +28,7 @@ export const StepCrumb = ({ runId, runName, stepId }) => html`
 /** Only if that changes nothing but spaces: a key that is given twice must not be hidden. */
 function indented(text) {
   try {
-    const data = parse(text);
+    const data = parseKeeping(text, () => true);
     return JSON.stringify(data) === text ? JSON.stringify(data, null, 2) : text;
   } catch {
     return text;

@@ -7,16 +7,15 @@ import { BOX } from "./layout.js";
 
 const MOST_TELLING = ["FAILED", "BLOCKED", "WORKING", "ACKNOWLEDGED", "REQUESTED", "PENDING", "CANCELLED", "DONE", "VERIFIED", "SKIPPED"];
 
-export function stateOf({ step, tally }) {
-  if (step?.question) return "BLOCKED";
-  if (step?.state === "WORKING" && tally.BLOCKED && !tally.WORKING) return "BLOCKED";
+export function stateOf({ step, tally = {}, asking }) {
+  if (step?.question || asking) return "BLOCKED";
   return step?.state ?? MOST_TELLING.find((state) => tally[state]) ?? "PENDING";
 }
 
 /** The one line that says most about a step now. */
-export function news(step) {
+export function news(step, asking) {
   if (!step) return "Pending";
-  if (step.question) return "Waits for you";
+  if (step.question || asking) return "Waits for you";
   if (step.error) return firstLine(step.error);
   if (step.progress) return step.progress;
   if (step.reason && ["PENDING", "BLOCKED", "SKIPPED"].includes(step.state)) return capital(step.reason);
@@ -39,7 +38,9 @@ export function Box({ box, centre, isChosen }) {
       data-row data-step=${id} data-state=${state} aria-current=${isChosen ? "true" : null} draggable=${false}>
       <span class="box-title"><${StateIcon} state=${state} /><strong class="clip" title=${title}>${title}</strong></span>
       <span class="box-line">
-        <span class="clip">${box.agent ?? (isFolded ? plural(total, "step") : "for each")}</span>
+        ${box.asking
+          ? html`<span class="clip asking">${plural(box.asking, "question")}</span>`
+          : html`<span class="clip">${box.agent ?? (isFolded ? plural(total, "step") : "for each")}</span>`}
         ${isMany ? html`<span>${count(finishedOf(tally))} / ${count(total)}</span>` : cost && html`<span>${money(cost)}</span>`}
       </span>
       ${isMany ? html`<${TallyBar} tally=${tally} total=${total} />` : html`<span class="box-news clip" title=${news(step)}>${news(step)}</span>`}

@@ -5,6 +5,7 @@ import { here } from "../lib/route.js";
 import { html } from "../lib/view.js";
 import { Empty, Loaded, Section } from "../parts/notices.js";
 import { StateIcon } from "../parts/state.js";
+import { Table } from "../parts/table.js";
 import { Files, LiveText, outputOf, Text, Value } from "../parts/value.js";
 
 const Attempt = ({ attempt: { step_id, agent, progress, live_output } }) => html`
@@ -22,8 +23,16 @@ function Whole({ run, root }) {
       <${Section} title="Live output">${root.attempts_now.map((each) => html`<${Attempt} key=${each.step_id} attempt=${each} />`)}<//>`}
     ${root.error && html`<${Section} title="Error"><${Text} text=${root.error} kind="error" /><//>`}
     ${output && html`<${Section} title="Output"><${Value} value=${output} /><//>`}
+    ${root.merged.length > 0 && html`
+      <${Section} title="Branches">
+        <${Table} rows=${root.merged} keyOf=${({ repo, branch }) => `${repo} ${branch}`} columns=${[
+          ["Repository", ({ repo }) => repo],
+          ["Branch", ({ branch }) => html`<span class="mono">${branch}</span>`],
+          ["Commit", ({ commit }) => html`<span class="mono" title=${commit}>${commit.slice(0, 10)}</span>`],
+        ]} />
+      <//>`}
     ${hasFiles && html`<${Section} title="Files"><${Files} files=${root.files} /><//>`}
-    ${!(output || hasFiles || root.error || root.attempts_now.length) && html`
+    ${!(output || hasFiles || root.merged.length || root.error || root.attempts_now.length) && html`
       <${Empty} icon="file" title=${hasEnded(run) ? "It has no output" : "No output yet"}>
         <p>${hasEnded(run) ? "Its steps may have some; choose one in the graph." : "What running steps print appears here, and then the result."}</p>
       <//>`}

@@ -65,6 +65,7 @@ function Summary({ run, step }) {
 function Details({ run, step, every }) {
   const list = (which, tally) => html`<${StepList} input=${{ run_id: run.id, step_id: step.id, which }} tally=${tally} every=${every} />`;
   const [output, input] = [outputOf(step), step.input ?? step.item];
+  const isAsked = step.question && ["user", "merge"].includes(step.agent); // the question says it all
   const graph = link(["runs", run.id], { within: step.id });
   return [
     part("Live output", step.live_output, () => html`<${LiveText} text=${step.live_output} />`),
@@ -78,7 +79,7 @@ function Details({ run, step, every }) {
     part("Output", output, () => html`<${Value} value=${output} />`),
     part("Files", has(step.files), () => html`<${Files} files=${step.files} />`),
     part("Logs and transcripts", has(step.records), () => html`<${Files} files=${step.records} />`),
-    part("Input", input && input.data !== null && !(step.question && step.agent === "user"), () => html`<${Value} value=${input} />`),
+    part("Input", input && input.data !== null && !isAsked, () => html`<${Value} value=${input} />`),
     part("Input files", has(step.input_files), () => html`<${Files} files=${step.input_files} />`),
     part("Budget", has(step.budget), () => html`<${Budget} budget=${step.budget} />`),
     part("Checks, decisions and delegations", step.helpers > 0, () => list("helpers")),

@@ -59,11 +59,17 @@ function Whole({ run, every, tab = "graph", query }) {
     </div>`;
 }
 
+/** An item that holds steps stays WORKING while they wait. In a blocked run, it is drawn as what it is. */
+function atRest(run) {
+  const rested = ({ WORKING = 0, BLOCKED = 0, ...others }) => ({ ...others, BLOCKED: BLOCKED + WORKING });
+  return run.state === "BLOCKED" ? { ...run, boxes: run.boxes.map((box) => (box.fans_out ? { ...box, tally: rested(box.tally) } : box)) } : run;
+}
+
 export function Run({ runId, tab, query }) {
   const [isOver, setOver] = useState(false);
   const every = isOver ? 2 * CALM : LIVE; // someone else may retry it
   const outline = useOperation("run/outline", { run_id: runId }, every);
   useEffect(() => setOver(Boolean(outline.data && hasEnded(outline.data))), [outline.data]);
   useTitle(outline.data?.name ? `${outline.data.name} ${runId}` : runId);
-  return html`<${Loaded} from=${outline}>${(run) => html`<${Whole} run=${run} every=${every} tab=${tab} query=${query} />`}<//>`;
+  return html`<${Loaded} from=${outline}>${(run) => html`<${Whole} run=${atRest(run)} every=${every} tab=${tab} query=${query} />`}<//>`;
 }

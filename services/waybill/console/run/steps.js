@@ -6,7 +6,7 @@ import { html, useState } from "../lib/view.js";
 import { Loaded } from "../parts/notices.js";
 import { inOrder, StateIcon, stateName, toneOf } from "../parts/state.js";
 import { Pager } from "../parts/table.js";
-import { news } from "./box.js";
+import { news, stateOf } from "./box.js";
 
 export function useStepPages(input, every, limit = 25) {
   const [starts, setStarts] = useState([]);
@@ -21,9 +21,9 @@ function Page({ input, every }) {
   const row = (step) => html`
     <li key=${step.id}>
       <a data-row href=${here({ step: step.id })}>
-        <${StateIcon} state=${step.state} /><span class="mono">${step.id}</span>
+        <${StateIcon} state=${stateOf({ step, asking: loaded.data.asking[step.id] })} /><span class="mono">${step.id}</span>
         ${input.which !== "items" && html`<span class="tag">${step.agent ?? "for each"}</span>`}
-        <span class="muted clip">${news(step)}</span>
+        <span class="muted clip">${news(step, loaded.data.asking[step.id])}</span>
       </a>
     </li>`;
   return html`

@@ -34,9 +34,9 @@ function treeOf(marks, end) {
     }
     const row = Object.assign(rows.get(id), { state });
     if (state === "WORKING" && actor.includes("@")) row.agent = actor.split("@")[0];
+    if (state === "ACKNOWLEDGED") continue; // it waits on until it starts
     if (row.open) row.open.to = at;
-    const phase = state === "ACKNOWLEDGED" ? "REQUESTED" : state;
-    row.open = !isFinal && PHASES[phase] && { phase, from: at, to: end };
+    row.open = !isFinal && PHASES[state] && { phase: state, from: at, to: end };
     if (row.open) row.spans.push(row.open);
   }
   return rows.get("");
@@ -64,7 +64,7 @@ function Row({ row: { id, depth, state, agent, spans, children }, place, isChose
           ? html`<button aria-expanded=${isOpen} aria-label="Steps of ${id}" onClick=${onToggle}><${Icon} name="right" /></button>`
           : html`<i />`}
         <${StateIcon} state=${state} />
-        <a class="mono clip row-link" data-row href=${here({ step: id })} aria-current=${isChosen ? "true" : null}>${id}</a>
+        <a class="mono clip row-link" data-row href=${here({ step: id })} aria-current=${isChosen ? "true" : null}>${id.replace(/^:/, "run:")}</a>
         <span class="faint clip optional">${agent}</span>
       </span>
       <span class="track">

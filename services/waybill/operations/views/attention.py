@@ -15,9 +15,8 @@ from waybill.operations.backend import Backend
 from waybill.operations.open_questions import question_of
 from waybill.operations.overview import service_warning
 from waybill.operations.results import OpenQuestion
-from waybill.operations.views.excerpts import Excerpt, excerpt
+from waybill.operations.views.excerpts import MAX_COUNTED, Excerpt, excerpt
 
-MAX_COUNTED = 10_000
 MAX_LISTED = 50
 LISTED_PER_FAN_OUT = 3
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from waybill.contracts.receipt import State
 from waybill.core.graph import Graph
 from waybill.core.scope import member_id
 from waybill.core.state import Run, Step
@@ -12,6 +13,7 @@ from waybill.operations.describing import Describer
 from waybill.operations.results import StepResult
 
 MAX_READ_PREDECESSORS = 50
+MAX_COUNTED = 10_000
 
 
 class Excerpt:
@@ -38,6 +40,13 @@ class Excerpt:
 def _predecessors(graph: Graph, step: Step) -> tuple[str, ...]:
     node = graph.nodes.get(step.node)
     return node.needs if node and len(node.needs) <= MAX_READ_PREDECESSORS else ()
+
+
+async def asking_beneath(backend: Backend, run: Run, step_ids: list[str]) -> dict[str, int]:
+    """How many questions are open among each one's items and members, whose waits its own state does not show."""
+    tasks = await Browsing(backend.ledger).timed(State.BLOCKED, run.id, MAX_COUNTED) if run.asking else []
+    asked = [task.partition("/")[2] for task in tasks]
+    return {each: sum(other.startswith((f"{each}[", f"{each}.")) for other in asked) for each in step_ids}
 
 
 async def excerpt(backend: Backend, run: Run, step_ids: Iterable[str]) -> Excerpt:

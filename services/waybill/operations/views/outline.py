@@ -16,7 +16,7 @@ from waybill.operations.backend import Backend
 from waybill.operations.describing import budget_of
 from waybill.operations.requests import RunRequest
 from waybill.operations.results import BudgetLine, StepResult
-from waybill.operations.views.excerpts import excerpt
+from waybill.operations.views.excerpts import asking_beneath, excerpt
 from waybill.operations.views.folding import fold
 
 
@@ -35,6 +35,7 @@ class OutlineBox(Message):
     step: StepResult | None = Field(description="Without its output; null if folded, or not created yet")
     total: int = Field(description="Its steps, or the items of its for_each")
     tally: dict[State, int] = Field(description="Of those that exist")
+    asking: int = Field(description="The questions that are open beneath it")
 
 
 class Outline(Message):
@@ -71,7 +72,7 @@ async def outline(backend: Backend, request: OutlineRequest) -> Outline:
     found = await excerpt(backend, run, ["", *single])
     together = [member_id(group, name) for box in folded if len(box.names) > 1 for name in box.names]
     states = await browsing.states(run.id, together) if together else {}
-    boxes = []
+    boxes, asking = [], await asking_beneath(backend, run, single)
     for first, names, needs in folded:
         ids, specs = [member_id(group, name) for name in names], [node.children[name].spec for name in names]
         step = found.steps.get(ids[0]) if len(ids) == 1 else None
@@ -94,6 +95,7 @@ async def outline(backend: Backend, request: OutlineRequest) -> Outline:
                 step=found.brief(step.id) if step else None,
                 total=(step.item_count if step else 0) if fans_out else len(ids),
                 tally=tally,
+                asking=asking.get(ids[0], 0),
             )
         )
     run, root = found.run, found.steps[""]

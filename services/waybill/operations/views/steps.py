@@ -9,7 +9,7 @@ from waybill.contracts.envelope import Count, Id
 from waybill.contracts.receipt import State
 from waybill.contracts.values import Files, Value
 from waybill.core.scope import member_id
-from waybill.core.state import Role
+from waybill.core.state import Merged, Role
 from waybill.ledger.browsing import Browsing, Having
 from waybill.operations.backend import Backend
 from waybill.operations.listings import Activity
@@ -17,7 +17,7 @@ from waybill.operations.lists import ListedStep
 from waybill.operations.overview import activity_of
 from waybill.operations.requests import RunRequest
 from waybill.operations.results import StepResult
-from waybill.operations.views.excerpts import excerpt
+from waybill.operations.views.excerpts import asking_beneath, excerpt
 from waybill.operations.views.folding import in_order
 from waybill.operations.views.outline import group_of
 
@@ -36,6 +36,7 @@ class StepDetail(StepResult):
     role: Role
     input: Value | None = Field(description="As the agent got it")
     inputs: dict[str, Value] = Field(description="The run's")
+    merged: list[Merged] = Field(description="Where the run has left each branch")
     input_files: Files
     item: Value | None
     check_records: Files = Field(description="What its latest checks kept, as `CHECK AGENT NAME`")
@@ -60,6 +61,7 @@ class MembersRequest(RunRequest):
 
 class MemberPage(Message):
     steps: list[ListedStep] = Field(description="Without their outputs")
+    asking: dict[str, int] = Field(description="The questions that are open beneath each")
     more: bool
 
 
@@ -78,6 +80,7 @@ async def show_step(backend: Backend, request: StepRequest) -> StepDetail:
         role=step.role,
         input=step.input,
         inputs=step.inputs,
+        merged=step.merged,
         input_files=step.input_files,
         item=step.item,
         check_records={
@@ -112,4 +115,4 @@ async def list_members(backend: Backend, request: MembersRequest) -> MemberPage:
     found = await excerpt(backend, run, page)
     steps = [found.steps[each] for each in page if each in found.steps]
     listed = [ListedStep(**dict(found.brief(step.id)), id=step.id, position=step.position) for step in steps]
-    return MemberPage(steps=listed, more=len(ids) > len(page))
+    return MemberPage(steps=listed, asking=await asking_beneath(backend, run, page), more=len(ids) > len(page))

@@ -1,0 +1,85 @@
+"""How long the console takes to open a large run: python -m benchmarks.console"""
+
+import argparse
+import statistics
+import tempfile
+from pathlib import Path
+
+import httpx
+from playwright.sync_api import Browser
+
+from benchmarks import report
+from benchmarks.options import positive
+from tests.cli.support import TOKEN, Project, step, team
+from tests.console.chromium import chromium
+
+# From the start of navigation until the frame that shows the element has been painted.
+WATCH = """
+localStorage.setItem("waybill.credential", %r);
+window.shownAt = new Promise((resolve) => {
+  const look = () => (document.querySelector(%r) ? setTimeout(() => resolve(performance.now())) : requestAnimationFrame(look));
+  look();
+});
+"""
+VIEWS = {"graph": ".box", "timeline": ".lane"}
+
+
+def plans(count: int) -> dict[str, list[dict]]:
+    """By the ids of their runs."""
+    side_by_side = [step(f"s{number}", "echo", wait_for=[]) for number in range(count - 1)]
+    return {
+        "fan-out": [step("each", "echo", for_each=list(range(count)))],
+        "side-by-side": [*side_by_side, step("join", "echo", wait_for=[each["id"] for each in side_by_side])],
+        "chain": [step(f"s{number}", "echo") for number in range(count)],
+    }
+
+
+def opening_ms(browser: Browser, url: str, selector: str) -> float:
+    with browser.new_context() as context:  # with an empty cache
+        context.add_init_script(WATCH % (TOKEN, selector))
+        page = context.new_page()
+        page.goto(url, wait_until="commit")
+        return page.evaluate("window.shownAt")
+
+
+def fill(project: Project, runs: dict[str, list[dict]]) -> None:
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    with httpx.Client(base_url=project.url, headers=headers, timeout=90, trust_env=False) as api:
+        for run_id, steps in runs.items():
+            api.post("/v1/submit", json={"id": run_id, "plan": {"steps": steps}}).raise_for_status()
+            while (state := api.post("/v1/wait", json={"run_id": run_id}).json()["state"]) == "RUNNING":
+                pass
+            if state != "COMPLETED":
+                raise SystemExit(f"run {run_id} is {state}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.console")
+    parser.add_argument("--steps", type=positive, default=5_000)
+    parser.add_argument("--repeats", type=positive, default=5)
+    options = parser.parse_args()
+    runs = plans(options.steps)
+    with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
+        project = Project(Path(scratch), Path(scratch) / "bytecode")
+        project.write("waybill.yaml", team("echo"))
+        try:
+            first = project.serve("up")
+            fill(project, runs)
+            first.terminate()
+            first.wait()
+            project.serve("up", WAYBILL_URL="")  # which has compiled no plan yet
+            print(f"| {options.steps:,} steps | Graph, first time, ms | Graph, ms | Timeline, ms |\n|---|--:|--:|--:|")
+            for run_id in runs:
+                graph, timeline = (
+                    [opening_ms(browser, f"{project.url}/#/runs/{run_id}/{view}", mark) for _ in range(options.repeats)]
+                    for view, mark in VIEWS.items()
+                )
+                figures = graph[0], statistics.median(graph), statistics.median(timeline)
+                print(f"| {run_id} | {' | '.join(f'{figure:,.0f}' for figure in figures)} |", flush=True)
+        finally:
+            project.close()
+        print(f"\nChromium {browser.version}; {report.hardware()}")
+
+
+if __name__ == "__main__":
+    main()
