@@ -36,7 +36,10 @@ def run_attempts(connection: socket.socket, work: Work, settings: dict[str, Any]
     streams = (sys.stdout, sys.stderr)
     with suppress(ConnectionError):
         while True:
-            _, place, *order = channel.receive()
+            kind, *given = channel.receive()
+            if kind == "stop":  # for the attempt that has just ended
+                continue
+            place, *order = given
             attempt = Attempt(channel, (settings["home"], place), scratch, *order)
             if repo := attempt.terms["repo"]:
                 with _environment(repo["variables"]):
