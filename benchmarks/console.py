@@ -17,7 +17,8 @@ from tests.console.chromium import chromium
 WATCH = """
 localStorage.setItem("waybill.credential", %r);
 window.shownAt = new Promise((resolve) => {
-  const look = () => (document.querySelector(%r) ? setTimeout(() => resolve(performance.now())) : requestAnimationFrame(look));
+  const painted = () => setTimeout(() => resolve(performance.now()));
+  const look = () => (document.querySelector(%r) ? painted() : requestAnimationFrame(look));
   look();
 });
 """

@@ -32,4 +32,7 @@ def test_the_wheel_runs_a_plan_outside_the_checkout(project, tmp_path):
     project.write("where.py", "import waybill\ndef where(_): return waybill.__file__")
     plan = project.plan(step("a", "where"), agents={"where": {"python": "where:where"}})
     assert call(fresh / "bin/waybill", "run", plan) == str(packages / "waybill/__init__.py")
+    console = CHECKOUT / "services/waybill/console"
+    files = [path.relative_to(console) for path in console.rglob("*") if path.is_file()]
+    assert len(files) > 50 and all((packages / "waybill/console" / name).is_file() for name in files)
     assert call(python, "-m", "waybill", "--version") == f"waybill {wheel.name.split('-')[1]}"

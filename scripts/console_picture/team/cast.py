@@ -10,7 +10,7 @@ def charge(order):
     key = f"order-{order.id}"
     for attempt in range(3):
         try:
-            return gateway.charge(order.total, key=key)
+            return gateway.pay(order, key=key)
         except gateway.Timeout:
             if earlier := gateway.find(key):
                 return earlier

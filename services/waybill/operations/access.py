@@ -27,6 +27,8 @@ class Projects:
     def __init__(self, main: Backend, *others: Backend) -> None:
         self.main = main
         self._backends = {each.ledger.project: each for each in (main, *others)}
+        for backend in self._backends.values():
+            backend.served_beside = list(self._backends)
         self._unserved: Orchestrator | None = None
         self._tokens = SharedRead(lambda hashes: find_tokens(main.ledger.database, hashes))
         self._refused_at: dict[tuple[str | None, str, str, str], float] = {}

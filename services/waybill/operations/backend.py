@@ -31,6 +31,7 @@ class Backend:
         self.heads = Heads(self.ledger.history)
         self.position = SharedRead(lambda _: self.ledger.feed.position())
         self.plans = Plans()
+        self.served_beside: list[str] = []  # the projects of a `waybill up`, which the ledger may not know yet
         self.is_served = True  # False for a project of which `waybill up` has no team
         self.closing = False  # ends long polls
         self._team = team_file.team if team_file else Team()

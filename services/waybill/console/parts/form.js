@@ -1,6 +1,7 @@
 // A step's form. The server checks the answer, and its refusal names the field.
 import { html, useId } from "../lib/view.js";
 
+const typeOf = (field) => field.type ?? "string";
 const asJson = (value) => (value === undefined ? "" : JSON.stringify(value));
 
 function Control({ field, ...given }) {
@@ -33,7 +34,7 @@ export const Fields = ({ form }) => html`
   <div class="fields">${Object.entries(form).map(([name, field]) => html`<${Field} key=${name} name=${name} field=${field} />`)}</div>`;
 
 function written(name, field, text) {
-  if (field.type === "string") return JSON.stringify(text);
+  if (typeOf(field) === "string") return JSON.stringify(text);
   // A whole number goes as it was typed, so that no digit of a long one is lost.
   if (field.type === "number") return /^-?[1-9]\d*$/.test(text) ? text : JSON.stringify(Number(text));
   try {
@@ -48,7 +49,7 @@ function written(name, field, text) {
 export function answerOf(form, element) {
   const pairs = Object.entries(form).map(([name, field]) => {
     const text = element.elements[`field:${name}`].value;
-    const isCleared = field.type === "string" && !field.choices && field.default;
+    const isCleared = typeOf(field) === "string" && !field.choices && field.default;
     return `${JSON.stringify(name)}: ${text || isCleared ? written(name, field, text) : JSON.stringify(field.default)}`;
   });
   return `{${pairs.join(", ")}}`;

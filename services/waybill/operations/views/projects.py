@@ -12,7 +12,7 @@ class ProjectNames(Message):
 
 
 async def projects(backend: Backend, request: Nothing) -> ProjectNames:
-    """A token's own project; for the operator, all that the ledger has."""
+    """A token's own project; for the operator, all that are served or stored."""
     caller = CALLER.get()
-    others = () if caller.home_project else await list_projects(backend.ledger.database)
+    others = () if caller.home_project else (*backend.served_beside, *await list_projects(backend.ledger.database))
     return ProjectNames(projects=sorted({caller.project, *others}))
