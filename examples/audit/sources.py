@@ -7,9 +7,10 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+import waybill
 from pydantic import BaseModel
 
-WAYBILL_SOURCE = Path(__file__).resolve().parents[2] / "services" / "waybill"
+WAYBILL_SOURCE = Path(waybill.__file__).parent
 
 
 class Finding(BaseModel):

@@ -1,5 +1,6 @@
 """What the environment says: every variable starts with WAYBILL_, and an empty one is unset."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -94,10 +95,23 @@ def http_url(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def load_settings(**given: Any) -> Settings:
-    """What is `given` comes before the environment."""
+def _from_files() -> dict[str, Any]:
+    if not (folder := os.environ.get("WAYBILL_SECRETS_DIR", "").strip()):
+        return {}
+    unset = {variable(name): name for name in Settings.model_fields if not os.environ.get(variable(name))}
     try:
-        return Settings(**given)
+        files = {unset[path.name.upper()]: path for path in Path(folder).iterdir() if path.name.upper() in unset}
+        return {name: text for name, path in files.items() if (text := path.read_text("utf-8-sig").strip())}
+    except OSError as error:
+        raise Refused(f"WAYBILL_SECRETS_DIR: cannot read {error.filename}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise Refused(f"WAYBILL_SECRETS_DIR: a file in {folder} is not UTF-8 text") from None
+
+
+def load_settings(**given: Any) -> Settings:
+    """What is `given` comes before the environment, and that before the files in WAYBILL_SECRETS_DIR."""
+    try:
+        return Settings(**_from_files() | given)
     except ValidationError as error:
         faults = []
         for fault in error.errors():

@@ -1,11 +1,13 @@
-"""The link that `waybill up` prints. It holds no token, but a code that works once.
+"""Links that sign in to the console. Each holds a code that works once.
 
-The browser gives the code for a session key, which it sends as a bearer token, and which dies with this process.
+The browser gives the code for a session key, which it sends as a bearer token. For the link that `waybill up` prints,
+that dies with this process. For one from `waybill console`, both are tokens in the ledger.
 """
 
 import hmac
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from starlette.requests import HTTPConnection, Request
@@ -15,10 +17,11 @@ from starlette.routing import Route
 from waybill.api.guard import bearer_of, caller_with
 from waybill.api.service import Service
 from waybill.contracts.errors import Unauthenticated
+from waybill.operations import tokens
 from waybill.operations.callers import Caller
 
 PATH = "/sign-in"
-SHORT_LIFETIME_SECONDS = 600.0
+SHORT_LIFETIME_SECONDS = tokens.LINK_SECONDS
 
 
 @dataclass
@@ -35,15 +38,25 @@ class SignInLink:
         self.service.routes.append(Route(PATH, self._exchange, methods=["POST"], include_in_schema=False))
 
     def at(self, url: str) -> str:
-        """A browser sends a fragment to no server, and puts none in a Referer."""
-        return f"{url}/#/sign-in/{self._code}"
+        return tokens.sign_in_link(url, self._code)
 
     async def _exchange(self, request: Request) -> Response:
         is_fresh = self._session is None and time.time() - self._made_at < self.lifetime_seconds
-        if not (_is(bearer_of(request), self._code) and is_fresh):
-            raise Unauthenticated("this link has been used, or has expired; sign in with the token", "token")
-        self._session = secrets.token_urlsafe(32)
-        return JSONResponse({"session": self._session}, headers={"Cache-Control": "no-store"})
+        if _is(bearer_of(request), self._code) and is_fresh:
+            session = self._session = secrets.token_urlsafe(32)
+        else:
+            session = await self._from_ledger(bearer_of(request))
+        return JSONResponse({"session": session}, headers={"Cache-Control": "no-store"})
+
+    async def _from_ledger(self, code: str) -> str:
+        with suppress(Unauthenticated):
+            caller = await caller_with(self.service, code)
+            if caller and (
+                session := await tokens.exchange(self.service.projects.backend(caller.project), caller.name)
+            ):
+                return session
+        self.service.rates.charge(None)
+        raise Unauthenticated("this link has been used, or has expired; `waybill console` prints a new one", "token")
 
     async def _caller(self, request: HTTPConnection) -> Caller | None:
         if self._session and _is(bearer_of(request), self._session):

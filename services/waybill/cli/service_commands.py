@@ -1,9 +1,9 @@
-"""Commands that serve until they are stopped."""
+"""Commands that serve until they are stopped, and what they need first."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from waybill.cli.execution import execute
 from waybill.cli.options import Team
@@ -44,3 +44,14 @@ def worker(
     from waybill.cli import working
 
     execute(working.worker(team, agents), is_service=True)
+
+
+@app.command()
+def secrets(folder: Annotated[Path, Argument(metavar="FOLDER")], team: Team = None) -> None:
+    """Make a fleet's passwords and confined logins, in a folder for each service.
+
+    Those that exist are kept, so run it again when the team changes.
+    """
+    from waybill.cli import provisioning
+
+    execute(provisioning.make_secrets(folder, team))

@@ -72,7 +72,9 @@ async def orchestrator(path: Path | None, a2a: list[Path] | None) -> None:
     async with fleet_backend(settings) as backend, AsyncExitStack() as running:
         with listen(settings) as listener:
             backend.orchestrator.api_urls += advertised_urls(settings, *listener.getsockname()[:2])
-            async with serving(Service(Projects(backend), settings.token, started, a2a_plans=plans), listener) as url:
+            service = Service(Projects(backend), settings.token, started, a2a_plans=plans)
+            SignInLink(service, lifetime_seconds=0)  # it prints none, but takes those of `waybill console`
+            async with serving(service, listener) as url:
                 await prepare(backend, team)
                 await running.enter_async_context(backend.orchestrator.running())
                 started.set()

@@ -44,6 +44,16 @@ def revoke(name: Name, as_json: Json = False) -> None:
 
 
 @app.command()
+def console(
+    at: Annotated[str | None, Option(metavar="URL", help="Where your browser reaches the service.")] = None,
+) -> None:
+    """Print a link that signs in to a running service's console. It works once, within ten minutes."""
+    from waybill.cli import tokens
+
+    execute(tokens.console_link(at))
+
+
+@app.command()
 def actions(limit: Limit = 100, as_json: Json = False) -> None:
     """Who changed the project outside a run, and who was refused."""
     from waybill.cli import tokens

@@ -1,4 +1,4 @@
-"""`token` and `actions`."""
+"""`token`, `console` and `actions`."""
 
 from waybill.cli.text import columns, show, show_json, tell
 from waybill.cli.upkeep import call
@@ -7,7 +7,7 @@ from waybill.operations import table
 from waybill.operations.callers import ROLES
 from waybill.operations.local import local
 from waybill.operations.paging import PageRequest
-from waybill.operations.tokens import CreateTokenRequest, TokenRequest
+from waybill.operations.tokens import CreateTokenRequest, TokenRequest, sign_in_link, sign_in_request
 from waybill.settings import load_settings
 
 _MORE = "\nand older ones; raise --limit"
@@ -30,6 +30,14 @@ async def create(name: str, given: list[str], expires: str | None, as_json: bool
         until = f", until {_moment(made.expires_at)}" if made.expires_at else ""
         tell(f"token {made.name} of project {made.project} has {', '.join(made.roles)}{until}. It is shown only now:")
         show(made.token)
+
+
+async def console_link(at: str | None) -> None:
+    if (url := load_settings().api_url()) is None:
+        raise Refused("a console needs a service: start `waybill up`, or set WAYBILL_URL and WAYBILL_TOKEN")
+    if at and not at.startswith(("http://", "https://")):
+        raise Refused(f"--at takes a URL such as http://127.0.0.1:7600, not {at!r}")
+    show(sign_in_link(at or url, (await call(table.TOKEN_CREATE, sign_in_request())).token))
 
 
 async def list_all(limit: int, as_json: bool) -> None:

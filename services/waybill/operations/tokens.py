@@ -1,6 +1,7 @@
 """A project's tokens, and the record of what was done with them outside any run."""
 
 import hashlib
+import re
 import secrets
 import time
 from typing import Literal, cast
@@ -18,6 +19,8 @@ from waybill.operations.records import iso_time
 from waybill.operations.requests import Nothing
 
 PREFIX = "wbt_"  # so that a scanner for leaked secrets can know one
+LINK_SECONDS = 600.0
+SESSION_SECONDS = 12 * 3600.0
 
 
 class TokenRequest(Document):
@@ -90,6 +93,27 @@ async def create(backend: Backend, request: CreateTokenRequest) -> CreatedToken:
     until = now + request.expires_in if request.expires_in else None
     stored = await backend.ledger.tokens.add(request.name, hash_of(token), roles, CALLER.get().actor, now, until)
     return CreatedToken(**dict(_summary(stored)), token=token)
+
+
+def sign_in_link(url: str, code: str) -> str:
+    """A browser sends a fragment to no server, and puts none in a Referer."""
+    return f"{url.rstrip('/')}/#/sign-in/{code}"
+
+
+def sign_in_request() -> CreateTokenRequest:
+    """For a token that a link may carry. It is in the ledger, so that any orchestrator can `exchange` it."""
+    return CreateTokenRequest(name=f"sign-in-{secrets.token_hex(6)}", roles=["admin"], expires_in=LINK_SECONDS)
+
+
+async def exchange(backend: Backend, name: str) -> str | None:
+    """Ends a link's token, and returns a session's. None for any other token, and for the second of two callers."""
+    if not (link := re.fullmatch("sign-in-([0-9a-f]{12})", name)):
+        return None
+    token, now, stored = PREFIX + secrets.token_urlsafe(32), time.time(), backend.ledger.tokens
+    if (used := await stored.revoke(name, now)).revoked_at != now:
+        return None
+    await stored.add(f"console-{link[1]}", hash_of(token), used.roles, used.created_by, now, now + SESSION_SECONDS)
+    return token
 
 
 async def list_all(backend: Backend, request: PageRequest) -> TokenPage:
