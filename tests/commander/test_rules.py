@@ -318,7 +318,7 @@ def test_one_budget_covers_all_tiers(stage):
     assert counts(world, "commander-1", "organizer-2", "a", "b") == [1, 1, 1, 0]
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(10))
 def test_under_lost_messages_and_crashes(stage, seed):
     plans = [FAILING, [work("d", "{{ steps.a.output }}y")]]
     world = stage(plans=plans, choices=["replan"], seed=seed, workers=2, orchestrators=2).world

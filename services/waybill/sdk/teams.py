@@ -21,6 +21,7 @@ class Agent:
 
     function: Callable[..., Any]
     _: KW_ONLY
+    description: str | None = None
     concurrency: int | None = None
     capabilities: Sequence[str] | None = None
     limit: Mapping[str, int | str] | None = None
