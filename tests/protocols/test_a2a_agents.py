@@ -21,6 +21,7 @@ from waybill.contracts.team import AgentSpec
 from waybill.files import parse_plan
 from waybill.operations import table
 from waybill.operations.embedded import embedded
+from waybill.operations.local import local
 from waybill.operations.requests import AnswerRequest, RunRequest
 from waybill.settings import Settings
 
@@ -134,6 +135,25 @@ async def test_one_remote_task_for_a_step(tmp_path_factory):
         far.card.supported_interfaces[0].url = far.url.replace("http:", "https:")
         result = await client.wait(await start(client, "elsewhere", on_failure="abort_plan"))
         assert "which the team file does not name" in result.error and "elsewhere" not in far.started
+
+
+async def test_a_remote_task_outlives_a_stopped_process_but_not_a_cancellation(tmp_path_factory):
+    async def thinking():
+        return (await status(client, run_id)).steps["a"].progress == "thinking"
+
+    async with outsider() as far:
+        with project_in(tmp_path_factory) as project:
+            settings, team = Settings(home=project.home), team_file(project, {"agents": {"far": {"a2a": far.url}}})
+            async with embedded(settings, team) as client:
+                run_id = await start(client, "never")
+                await until(thinking)
+            assert not far.cancelled
+            async with embedded(settings, team) as client:
+                await client.drive(run_id)
+                await until(thinking)
+                async with local(settings) as other:
+                    await other.call(table.CANCEL, RunRequest(run_id=run_id))
+        assert (far.started, len(far.cancelled)) == (["never"], 1)
 
 
 async def test_one_waybill_calls_another(tmp_path_factory, monkeypatch):

@@ -9,6 +9,7 @@ from waybill.broker.memory import MemoryBroker
 from waybill.contracts.errors import Conflict, Refused, Unavailable
 from waybill.core.commands import Adopt
 from waybill.core.events import Backlogged
+from waybill.core.mail import is_unwanted
 from waybill.core.state import Run
 from waybill.leases.memory import MemoryLeases
 from waybill.logs import log
@@ -119,6 +120,8 @@ async def embedded(
         await stack.enter_async_context(orchestrator.running())
         stack.push_async_callback(working.aclose)  # the worker stops first, while its reports are still taken
         backend, chores = Backend(orchestrator, settings, team_file), Tasks()
+        if any(spec.a2a for spec in team.agents.values()):
+            stack.push_async_callback(_mark_unwanted, backend, worker)
         stack.push_async_callback(chores.cancel)
         chores.spawn(_tell_workers(backend, driver))
         chores.spawn(_free_abandoned_holds(backend, driver))
@@ -142,6 +145,14 @@ async def _free_abandoned_holds(backend: Backend, driver: str) -> None:
                 if not backend.drivers.is_alive(other):
                     await backend.desk.commit([Adopt(run_id, "", other)])  # refused if another process was first
                     backend.drivers.forget(other)
+
+
+async def _mark_unwanted(backend: Backend, worker: Worker) -> None:
+    """A run that another process cancelled ends this one before any revoke comes, yet its remote tasks must stop."""
+    for attempt in worker.attempts:
+        with suppress(Refused, Unavailable):
+            _, step = await backend.ledger.history.step(attempt.request.run_id, attempt.request.step_id)
+            attempt.unwanted |= is_unwanted(step)
 
 
 async def _tell_workers(backend: Backend, driver: str) -> None:

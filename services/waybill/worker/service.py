@@ -134,6 +134,11 @@ class Worker:
         if roster.interactive:
             self.reception.open()
 
+    @property
+    def attempts(self) -> list[Attempt]:
+        """Those that are running."""
+        return list(self._running)
+
     async def drain(self) -> None:
         """Take nothing new, and return once all that it holds is settled."""
         self._protocol.drain()
