@@ -148,7 +148,7 @@ def test_a_long_log_keeps_both_ends(monkeypatch):
     assert log.file().read() == b"0011\n[12 bytes are left out]\n8899"
 
 
-async def test_the_end_of_what_a_silent_command_last_printed_is_told(team):
+async def test_the_end_of_what_a_silent_command_last_printed_is_told_and_its_log_outlasts_a_stop(team):
     job = Job()
     running = asyncio.create_task((await team.shell("seq 10000; sleep 60")).run(job))
     while not (tail := await job.outputs.get()).endswith("9999\n10000"):
@@ -156,3 +156,4 @@ async def test_the_end_of_what_a_silent_command_last_printed_is_told(team):
     assert len(tail) <= 2000
     running.cancel()
     await asyncio.wait([running])
+    assert next(team.home.rglob(job.records["log"]["sha256"])).read_text().startswith("1\n2\n")
