@@ -20,7 +20,7 @@ class Settings(BaseSettings):
 
     home: Path = Path(".waybill")
     project: QueueName = "default"
-    listen: str = "127.0.0.1:7600"
+    listen: str = Field(default="127.0.0.1:7600", min_length=1)
     lease_seconds: float = Field(default=10, ge=0.1, le=3600)
     url: str = Field(default="", repr=False)
     token: str = Field(default="", repr=False)
@@ -30,17 +30,20 @@ class Settings(BaseSettings):
     redis_url: str = Field(default="", repr=False)
     artifacts_url: str = Field(default="", repr=False)
     advertise_url: str = ""
+    metrics_token: str = Field(default="", repr=False)
+    worker_listen: str = ""
+    worker_metrics_token: str = Field(default="", repr=False)
 
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
 
-    @field_validator("listen")
+    @field_validator("listen", "worker_listen")
     @classmethod
     def _host_and_port(cls, listen: str) -> str:
         host, _, port = listen.rpartition(":")
-        if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
+        if listen and (not host or "/" in host or not port.isdecimal() or int(port) > 65535):
             raise ValueError(f"it takes HOST:PORT, such as 127.0.0.1:7600, not {listen!r}")
         return listen
 
@@ -51,7 +54,7 @@ class Settings(BaseSettings):
             raise ValueError("it takes a URL such as http://orchestrator:7600, with no login in it")
         return url
 
-    @field_validator("token")
+    @field_validator("token", "metrics_token", "worker_metrics_token")
     @classmethod
     def _fits_a_header(cls, token: str) -> str:
         if not (token.isascii() and token.isprintable()):
@@ -60,8 +63,7 @@ class Settings(BaseSettings):
 
     @property
     def address(self) -> tuple[str, int]:
-        host, _, port = self.listen.rpartition(":")
-        return host.strip("[]"), int(port)
+        return host_and_port(self.listen)
 
     @property
     def fleet_variables(self) -> list[str]:
@@ -88,6 +90,11 @@ class Settings(BaseSettings):
 
 def variable(name: str) -> str:
     return f"WAYBILL_{name.upper()}"
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    return host.strip("[]"), int(port)
 
 
 def http_url(host: str, port: int) -> str:

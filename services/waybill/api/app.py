@@ -18,7 +18,8 @@ from waybill.api.description import describe
 from waybill.api.events import event_routes
 from waybill.api.guard import Guard, bounded_body, error_response, refusal_response
 from waybill.api.mcp.routes import mcp_routes
-from waybill.api.service import STARTING, Service, caller_of, confirm, perform_for, service_of
+from waybill.api.metrics import metrics_routes, not_ready, scraper
+from waybill.api.service import Service, caller_of, confirm, perform_for, service_of
 from waybill.contracts.errors import WaybillError
 from waybill.contracts.limits import MAX_REQUEST_BYTES
 from waybill.operations.requests import refusal
@@ -34,6 +35,8 @@ def _extend(app: FastAPI, service: Service) -> None:
     add_console(app, service)
     app.router.routes += service.routes
     service.authenticators.insert(0, attempt_caller)
+    app.include_router(metrics_routes())
+    service.authenticators.append(scraper)
     app.include_router(mcp_routes())
     if service.a2a_plans:
         from waybill.api.a2a.routes import a2a_routes
@@ -45,7 +48,6 @@ def make_app(service: Service) -> FastAPI:
     """Until the service has started, it is healthy but not ready."""
     app = FastAPI(title="Waybill", version=version("waybill-agents"), docs_url=None, redoc_url=None)
     app.add_middleware(Guard, service=service)
-    backend = service.projects.main
     for operation in OPERATIONS:
         # Plain routes: pydantic reads and writes the bytes itself, at a fraction of the cost of FastAPI's own.
         app.add_route(operation.path, _endpoint(operation), ["POST"])
@@ -59,8 +61,7 @@ def make_app(service: Service) -> FastAPI:
     @app.get("/readyz", openapi_extra={"security": []})
     async def readyz() -> JSONResponse:
         """200 if it can do its work now, else 503 with the reason."""
-        why = backend.orchestrator.not_ready() if service.started.is_set() else STARTING
-        why = "it is stopping" if backend.closing else why
+        why = await not_ready(service)
         return error_response(503, why) if why else JSONResponse({"status": "ready"})
 
     for kind in (WaybillError, HTTPException, ClientDisconnect, Exception):

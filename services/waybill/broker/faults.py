@@ -54,6 +54,10 @@ class Troubles:
         self._broker = broker
         self._kinds: dict[str, str] = {}
 
+    @property
+    def kinds(self) -> list[str]:
+        return list(self._kinds.values())
+
     def report(self, part: str, kind: str, cause: object) -> None:
         if kind not in self._kinds.values():
             log().warning(kind, broker=self._broker, cause=str(cause))

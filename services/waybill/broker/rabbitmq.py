@@ -137,6 +137,13 @@ class RabbitBroker:
     def consuming(self, address: str) -> bool:
         return any(attached == address for attached, _ in self._attached.values())
 
+    def trouble(self) -> str | None:
+        """What it last failed to do and has not done since, in words that name no server or queue."""
+        if kinds := self._troubles.kinds:
+            is_reading = all(kind.startswith("cannot read") for kind in kinds)
+            return "it cannot read one of its queues" if is_reading else "the broker is not taking its messages"
+        return None
+
     async def close(self) -> None:
         parts = self._publisher, self._reading, self._reading_dead, self._mender
         await asyncio.gather(*(part.close() for part in parts))

@@ -34,7 +34,7 @@ async def up(path: Path | None, also: list[str], a2a: list[Path] | None) -> None
     teams = [(settings, team_file), *_other_projects(settings, also)]
     with listen(settings) as listener:
         async with AsyncExitStack() as stack:
-            clients = [await stack.enter_async_context(embedded(*each)) for each in teams]
+            clients = [await stack.enter_async_context(embedded(*each, is_service=True)) for each in teams]
             service = Service(Projects(*(client.backend for client in clients)), token, started, a2a_plans=plans)
             # Beside a token of the user's own, the link is the only secret that is printed, perhaps into a log.
             link = SignInLink(service, SHORT_LIFETIME_SECONDS) if settings.token else SignInLink(service)

@@ -58,6 +58,8 @@ def _from_owner(turn: Turn, step: Step, report: FromOwner, event: Received) -> N
         turn.tickets[report.sender].append(Ticket(report.reply_to, report.message_id))
         turn.to_dispatch[report.sender] = None
     mail.reply_settled(turn, report)
+    if turn.notes:
+        turn.notes.endings.append(report)
     facts: dict[str, Any] = {"usage": report.body.usage} if report.body.usage else {}
     if report.body.slept_seconds:
         facts["slept_seconds"] = report.body.slept_seconds
@@ -137,6 +139,9 @@ def _on_late(turn: Turn, step: Step | None, event: Received) -> None:
         if isinstance(report, Ending | CallRequest):
             turn.record(step, "late", by=actor, under=report.owner_epoch, facts=facts)
             budgets.look_again(turn, step)
+    obeys = isinstance(report, Failed) and report.body.reason == "stopped"
+    if turn.notes and not (event.repeat or obeys) and isinstance(report, Ending | CallRequest):
+        turn.notes.fenced.append(report)
     if isinstance(report, Ending):
         mail.reply_settled(turn, report)
     elif not isinstance(report, Reject):

@@ -14,6 +14,7 @@ from waybill.contracts.values import Values
 from waybill.core.backlog import priority_of
 from waybill.core.graph import Graph
 from waybill.core.lifecycle import apply
+from waybill.core.notes import Notes
 from waybill.core.slice import Slice
 from waybill.core.state import CallRecord, Lane, Run, Step
 
@@ -64,6 +65,7 @@ class Turn:
         self.asker: str | None = None  # who gave the command that is being applied; it stands in for `user`
         self.answerers: dict[str, str] = {}  # by task id, for what follows from an answer later in the turn
         self.changes = Changes()
+        self.notes: Notes | None = None
         self.spoils_cache = False
         self.mail: list[tuple[str, Order]] = []
         self.notices: list[dict[str, Any]] = []  # for the team's webhook
@@ -114,6 +116,8 @@ class Turn:
         if step.scout_for and ("line" in changes or "lane" in changes):
             self.to_dispatch[step.scout_for] = None
             changes.setdefault("scout_for", None)
+        if self.notes:
+            self.notes.stamp(step, to, changes, self.now)
         self.write(step.run_id, step.id, kind, None if to == step.state else to, by, epoch, changes, facts or {})
         if "closed" in changes or to == State.DONE or (facts and "usage" in facts):
             self.changes.steps.update((payer.task_id, payer) for payer in self.state.lineage(step))
@@ -154,7 +158,11 @@ class Turn:
             facts=facts,
         )
         body = receipt.__pydantic_serializer__.to_json(receipt)
+        if self.notes:
+            self.notes.before(self.state, receipt)
         step = apply(self.state, receipt, body)
+        if self.notes:
+            self.notes.receipts.append((receipt, step))
         run = self.changes.runs[run_id] = self.state.runs[run_id]
         self.changes.steps[step.task_id] = step
         self.changes.receipts.append(StoredReceipt(run_id, run.seq, body, run.hash))

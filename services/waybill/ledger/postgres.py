@@ -105,6 +105,9 @@ class PostgresDatabase:
                 await pool.release(connection, timeout=2)
         except _MISCONFIGURED as error:
             raise Refused(f"PostgreSQL refuses WAYBILL_DATABASE_URL: {error}") from error
+        except exceptions.ReadOnlySQLTransactionError as error:
+            await pool.expire_connections()  # each would stay read-only, or with a former primary, for good
+            raise Unavailable(f"PostgreSQL is read-only: {error}") from error
         except _AWAY as error:
             raise Unavailable(f"PostgreSQL cannot be reached: {error or type(error).__name__}") from error
 

@@ -84,7 +84,7 @@ class EmbeddedClient(LocalClient):
 
 @asynccontextmanager
 async def embedded(
-    settings: Settings, team_file: TeamFile, needed: Collection[str] | None = None
+    settings: Settings, team_file: TeamFile, needed: Collection[str] | None = None, *, is_service: bool = False
 ) -> AsyncIterator[EmbeddedClient]:
     """The `needed` agents (by default all) are loaded first: if one cannot be, it raises Refused and stores nothing.
 
@@ -116,6 +116,7 @@ async def embedded(
             project=settings.project,
             driver=driver,
             team=team,
+            is_service=is_service,
         )
         await stack.enter_async_context(orchestrator.running())
         stack.push_async_callback(working.aclose)  # the worker stops first, while its reports are still taken

@@ -14,13 +14,44 @@ from waybill.logs import log
 from waybill.operations.home import make_home
 from waybill.settings import Settings
 from waybill.tasks import Tasks
+from waybill.telemetry.figures import Figures, Series
 from waybill.worker.service import Worker
 
 WATCH_SECONDS = 1.0
 
 
+class Health:
+    """Of a worker that may not have started yet."""
+
+    def __init__(self) -> None:
+        self._watched: tuple[Worker, RabbitBroker, str] | None = None
+        self._counted = Figures()
+
+    def watch(self, worker: Worker, broker: RabbitBroker, own_queue: str) -> None:
+        worker.figures, self._watched = self._counted, (worker, broker, own_queue)
+
+    def not_ready(self) -> str | None:
+        if self._watched is None:
+            return "it is loading its agents"
+        worker, broker, own_queue = self._watched
+        if worker.roster.closed:
+            return "it is stopping"
+        return broker.trouble() if broker.consuming(own_queue) else "it is not reading from the broker"
+
+    def figures(self) -> Figures:
+        numbers: dict[Series, float] = {("waybill_worker_ready",): self.not_ready() is None}
+        if self._watched:
+            roster = self._watched[0].roster
+            for agent in roster.specs:
+                numbers["waybill_worker_busy_slots", agent] = roster.used[agent]
+                numbers["waybill_worker_slots", agent] = roster.concurrency[agent]
+        return self._counted.beside(numbers)
+
+
 @asynccontextmanager
-async def fleet_worker(settings: Settings, team_path: Path, only: Collection[str] | None) -> AsyncIterator[Worker]:
+async def fleet_worker(
+    settings: Settings, team_path: Path, only: Collection[str] | None, health: Health | None = None
+) -> AsyncIterator[Worker]:
     """It follows edits to the team file. On leaving, running attempts are stopped and handed back."""
     settings.require("worker", "broker_url", "redis_url")
     stamp, team = _stamp(team_path), load_team(team_path)
@@ -47,6 +78,8 @@ async def fleet_worker(settings: Settings, team_path: Path, only: Collection[str
         stack.push_async_callback(leases.close)
         await stack.enter_async_context(worker.running(team))
         stack.push_async_callback(chores.cancel)
+        if health:
+            health.watch(worker, broker, topology.worker_queue(settings.project, worker.id))
         chores.spawn(announce())
         chores.spawn(_follow_edits(worker, team_path, stamp))
         yield worker

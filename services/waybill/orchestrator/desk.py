@@ -17,10 +17,12 @@ from waybill.core.events import Asked, Computed, Due
 from waybill.core.turn import Computation
 from waybill.core.watch import Watch
 from waybill.logs import log
+from waybill.orchestrator.counting import count
 from waybill.orchestrator.relay import Relay
 from waybill.orchestrator.sweep import Sweep
 from waybill.orchestrator.writer import Commit, Incoming, Item, Writer, dead_letter
 from waybill.tasks import Tasks
+from waybill.telemetry.figures import Figures
 
 ANY_RUN = ""
 # Who gives the commands that this task commits. Their receipts name that actor.
@@ -38,6 +40,8 @@ class Desk:
     def __init__(self, writer: Writer, watch: Watch, broker: Broker, artifacts: ArtifactStore, tasks: Tasks) -> None:
         self.ledger = writer.ledger
         self.watch = watch
+        self.figures = Figures()
+        self.failed_at = float("-inf")  # of its last commit, if the ledger did not take that
         self.relay = Relay(writer, broker, tasks)
         self._writer = writer
         self._sweep = Sweep(writer, watch, broker.depth)
@@ -70,11 +74,12 @@ class Desk:
             try:
                 refusals = await self._commit_or_isolate(items)
             except Unavailable as error:
+                self.failed_at = time.monotonic()
                 for waiting in batch:
                     if not waiting.done.done():
                         waiting.done.set_exception(error)
                 continue
-            first = 0
+            self.failed_at, first = float("-inf"), 0
             for waiting in batch:
                 places = range(first, first := first + len(waiting.items))
                 if not waiting.done.done():
@@ -105,6 +110,8 @@ class Desk:
 
     def _follow_up(self, commit: Commit) -> None:
         self.relay.send(commit.parcels, in_outbox=commit.in_outbox)
+        if commit.notes:
+            count(self.figures, commit.notes, self._writer.team.agents if self._writer.team else (), time.time())
         if self._writer.driver is not None:
             for computation in commit.computations:
                 if computation[:2] not in self._computing:

@@ -24,6 +24,7 @@ class Hearing:
         self._probe = f'{{"probe":"{uuid4().hex}"}}'.encode()
         self._probe_heard_at = float("-inf")
         self._leases_heard_at = float("-inf")
+        self.can_publish = True
 
     @property
     def channels(self) -> int:
@@ -41,8 +42,11 @@ class Hearing:
                     self._hear(beat)
 
     async def probe_broker(self) -> None:
-        with suppress(Unavailable):
+        try:
             await self._broker.publish(HEARTBEATS, self._probe)
+            self.can_publish = True
+        except Unavailable:
+            self.can_publish = False
 
     async def read_leases(self, projects: list[str]) -> None:
         with suppress(Unavailable):

@@ -24,11 +24,13 @@ from waybill.orchestrator.desk import Desk
 from waybill.orchestrator.hearing import Hearing
 from waybill.orchestrator.intake import sort_dead, sort_reports
 from waybill.orchestrator.permits import Permits
+from waybill.orchestrator.readiness import WriteProbe
 from waybill.orchestrator.writer import Item, Writer
 from waybill.tasks import Tasks, until_available
 
 MAX_SWEEP_SECONDS = 0.5
 PRUNE_EVERY_SECONDS = 600.0
+FAILED_COMMIT_SECONDS = 5.0
 
 
 class Orchestrator:
@@ -43,11 +45,12 @@ class Orchestrator:
         project: str = "default",
         driver: str | None = "",
         team: Team | None = None,
+        is_service: bool = False,
     ) -> None:
         """A fleet's orchestrators have the empty `driver`, and serve every project with the team in its ledger.
 
         An embedded one has a `driver` and a `team` of its own, and serves the runs that name that driver. One with
-        no driver only takes commands, and need not be running.
+        no driver only takes commands, and need not be running. Only one that `is_service` keeps figures.
         """
         self.database = database
         self.broker = broker
@@ -56,6 +59,8 @@ class Orchestrator:
         self.project = project  # also takes the dead letters that name no project
         self.driver = driver
         self._team = team
+        self._is_service = is_service or driver == ""
+        self._write_probe = WriteProbe(database)
         self._lease_seconds = lease_seconds
         self._desks: dict[str, Desk] = {}
         self._tasks = Tasks()
@@ -68,11 +73,16 @@ class Orchestrator:
         if project not in self._desks:
             ledger, lease = Ledger(self.database, project), self._lease_seconds
             writer = Writer(ledger, name=uuid4().hex[:16], lease_seconds=lease, driver=self.driver, team=self._team)
+            writer.takes_notes = self._is_service
             if self.driver == "":
                 writer.permits = Permits(self.api_urls)
             artifacts = self.artifacts.of_project(project)
             self._desks[project] = Desk(writer, Watch(lease), self.broker, artifacts, self._tasks)
         return self._desks[project]
+
+    @property
+    def projects(self) -> list[str]:
+        return list(self._desks)
 
     async def command(self, command: Command, project: str | None = None) -> None:
         """Returns once it is committed. Raises Refused or Unavailable."""
@@ -86,6 +96,16 @@ class Orchestrator:
         if time.monotonic() - self._swept_at > max(self._lease_seconds, 5):
             return "it cannot use the ledger"
         return None
+
+    async def not_ready_to_write(self) -> str | None:
+        """Like `not_ready`, and it must also be able to publish and to commit."""
+        if why := self.not_ready():
+            return why
+        if not self._hearing.can_publish:
+            return "the broker is not taking its messages"
+        # A full disk may have room for the probe and none for a commit. Reports are tried again every second.
+        has_failed = any(time.monotonic() - desk.failed_at < FAILED_COMMIT_SECONDS for desk in self._desks.values())
+        return "it cannot write to the ledger" if not await self._write_probe.passes() or has_failed else None
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -17,6 +17,7 @@ from waybill.contracts.topology import REPORTS, Speaker
 from waybill.contracts.wire import bundle, seal
 from waybill.core.engine import decide
 from waybill.core.events import Event, Received
+from waybill.core.notes import Notes
 from waybill.core.slice import Slice
 from waybill.core.turn import Changes, Computation, Turn
 from waybill.ledger import Ledger
@@ -57,6 +58,7 @@ class Commit:
     parcels: list[Parcel]
     in_outbox: bool  # but for those to one worker, which its repeats and heartbeats bring again from current state
     refusals: dict[int, Refused] = field(default_factory=dict)  # by place in the batch
+    notes: Notes | None = None
 
 
 class Writer:
@@ -69,6 +71,7 @@ class Writer:
         self.last_turn: str | None = None
         self.missed_turns = False  # others have committed since a sweep last looked at the backlogs
         self.permits: Permits | None = None  # on a fleet, where workers share no disk with it
+        self.takes_notes = False
         self._name = name
         self._lease_seconds = lease_seconds
         self.team = team
@@ -82,6 +85,7 @@ class Writer:
         async with self.ledger.transaction() as locked:
             await self._refresh(locked, last_turn)
             turn = Turn(self._state, self.team, now, f"{self._name}.{next(self._turns)}", self._lease_seconds)
+            turn.notes = Notes(is_traced=False) if self.takes_notes else None
             events, arrivals, letters, clashes = await self._admit(locked, items, now)
 
             refused: dict[int, Refused] = {}
@@ -111,7 +115,10 @@ class Writer:
             await locked.write(turn.name, self._state.counter, turn.changes, others)
         self.last_turn = None if turn.spoils_cache else locked.head.last_turn
         self._cache_bytes += locked.bytes_moved
-        return Commit(turn.changes, turn.computations, parcels, in_outbox, refusals | clashes)
+        if turn.notes:
+            turn.notes.repeats = sum(isinstance(event, Received) and event.repeat for event in events.values())
+            turn.notes.dead_letters = len(letters)
+        return Commit(turn.changes, turn.computations, parcels, in_outbox, refusals | clashes, turn.notes)
 
     async def _fail_unproven(self, permits: Permits, locked: Transaction, turn: Turn) -> None:
         """A failure may let other steps go, whose requests are looked at in turn."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from waybill.agents.base import Outcome, Succeeded, Unsuccessful
 from waybill.contracts.envelope import FailureReason, Request
 from waybill.contracts.values import Files
 
@@ -48,6 +49,14 @@ class Attempt:
     @property
     def agent(self) -> str:
         return self.request.recipient
+
+    def word_for(self, outcome: Outcome | None) -> str:
+        """How it ended, for metrics and traces."""
+        if outcome is None:
+            return self.stop_reason[0] if self.stop_reason else "stopped"
+        if isinstance(outcome, Unsuccessful):
+            return outcome.reason
+        return "done" if isinstance(outcome, Succeeded) else "handoff"
 
     @property
     def is_counting(self) -> bool:

@@ -25,16 +25,16 @@ class Roster:
         self.closed = False
         self.interactive: set[str] = set()
         self.invitations: dict[str, Invitation] = {}  # by agent
-        self._concurrency: dict[str, int] = {}
+        self.concurrency: dict[str, int] = {}
 
     def add(self, agent: str, spec: AgentSpec) -> None:
         self.specs.setdefault(agent, {}).pop(spec.revision, None)
         self.specs[agent][spec.revision] = spec
-        self._concurrency[agent] = spec.concurrency
+        self.concurrency[agent] = spec.concurrency
         (self.interactive.add if spec.interactive else self.interactive.discard)(agent)
 
     def free(self, agent: str) -> int:
-        return 0 if self.closed else self._concurrency[agent] - self.used[agent]
+        return 0 if self.closed else self.concurrency[agent] - self.used[agent]
 
     def wanted(self, agent: str) -> int:
         """How many requests to take from its mailbox."""

@@ -24,6 +24,7 @@ from waybill.core.watch import BEATS_PER_LEASE
 from waybill.leases.base import Leases
 from waybill.logs import log
 from waybill.tasks import Tasks
+from waybill.telemetry.figures import Figures
 from waybill.worker.attempt import Attempt
 from waybill.worker.courier import Courier
 from waybill.worker.job import AttemptJob
@@ -91,6 +92,8 @@ class Worker:
         self._has_work = asyncio.Event()
         self._is_idle = asyncio.Event()
         self._is_idle.set()
+        self.roster = self._protocol.roster
+        self.figures: Figures | None = None  # kept if someone can ask for them
 
     @asynccontextmanager
     async def running(self, team: Team) -> AsyncIterator[None]:
@@ -205,9 +208,14 @@ class Worker:
         try:
             # A thread cannot be killed, so it may end well after a stop. That stands, unless a limit stopped it.
             is_over_limit = attempt.stop_reason is not None and attempt.stop_reason[0] != "stopped"
-            self._protocol.finish(attempt, None if task.cancelled() or is_over_limit else task.result())
+            outcome = None if task.cancelled() or is_over_limit else task.result()
+            self._protocol.finish(attempt, outcome)
         except Exception as error:  # ours, not the agent's; the step must still end
-            self._protocol.finish(attempt, Unsuccessful("crashed", f"the worker failed: {error!a}"[:1000]))
+            outcome = Unsuccessful("crashed", f"the worker failed: {error!a}"[:1000])
+            self._protocol.finish(attempt, outcome)
+        if self.figures:
+            self.figures.numbers["waybill_worker_attempts_total", attempt.agent, attempt.word_for(outcome)] += 1
+            self.figures.times["waybill_worker_attempt_seconds", attempt.agent].add(time.time() - attempt.started_at)
 
     def stop(self, attempt: Attempt) -> None:
         self._running[attempt].cancel()
