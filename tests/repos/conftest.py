@@ -2,6 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 from waybill import Waybill
+from waybill.orchestrator import writer
 
 from tests.repos.support import Crew, Repo
 
@@ -32,3 +33,9 @@ def start(tmp_path, repo, crew):
             return stack.enter_context(Waybill(crew.agents(**agents or {}), team=team, home=tmp_path / "home"))
 
         yield open_one
+
+
+@pytest.fixture(autouse=True)
+def cold_cache(monkeypatch):
+    """As after a restart: each commit loads what it needs, so a rule that reads after it has recorded goes wrong."""
+    monkeypatch.setattr(writer, "MAX_CACHE_BYTES", -1)

@@ -76,7 +76,7 @@ def conflicts(step: Step) -> list[str]:
 
 def publish(turn: Turn, step: Step) -> None:
     """Once the checks have passed."""
-    assert step.repo and step.change
+    assert step.repo and step.change and all(item["passed"] for item in step.evidence)
     result, root = _result(step), turn.state.step(step.run_id, "")
     if step.awaits is None:
         asked = {"data": {"do": "publish", "branch": result["branch"], "onto": result.get("onto")}}
