@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from waybill.agents.base import Agent, HandedOff, Job, Outcome, Succeeded, Unsuccessful
+from waybill.agents.runner.editable import CHECKOUT_VARIABLE
 from waybill.agents.runner.scratch import remove_folder
 from waybill.contracts.calls import Call, CallAnswer, Delegate, SaveCheckpoint
 from waybill.contracts.envelope import Checkout, Request
@@ -59,6 +60,7 @@ async def work_in(tree: Worktree, job: Job, agent: Agent, setup: Agent | None, t
     with _temp_folder() as temp, _port() as port:
         variables = {"TMPDIR": temp, "PORT": str(port), "WAYBILL_PORT": str(port), "WAYBILL_COMMIT": tree.base}
         variables |= {"WAYBILL_WORKTREE": str(tree.folder), "WAYBILL_TEAM_DIR": str(team_folder)}
+        variables |= {CHECKOUT_VARIABLE: str(tree.source)} if tree.source else {}
         opened = OpenCheckout(**dict(checkout) | {"commit": tree.base}, folder=str(tree.folder), variables=variables)
         request = _with_body(job.request, repo=opened)
         if setup:

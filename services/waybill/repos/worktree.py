@@ -55,6 +55,7 @@ class Files:
 
 class Worktree(Files):
     base: str
+    source: Path | None  # the repository's own folder, if it is on this machine
     _base_tree: str
     _set_up: str  # the base's tree, with what the setup command changed
     _unedited: str  # the base's tree, or the merge whose conflicts the agent is to resolve
@@ -69,6 +70,7 @@ class Worktree(Files):
 
     async def check_out(self, repository: Repository, *, with_origin: bool) -> None:
         checkout, bench = self._checkout, self.bench
+        self.source = repository.path
         await bench.create(repository, checkout.commit)
         for commit in filter(None, [*checkout.starts, checkout.resolve, checkout.draft]):
             await bench.receive(commit, self._store)

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from waybill.agents.runner.editable import CHECKOUT_VARIABLE
 from waybill.agents.runner.relay import SOCKET_VARIABLE, Relay
 from waybill.core.encoding import shorten
 from waybill.extras import has_extra
@@ -19,7 +20,8 @@ def own_servers(spec: dict[str, Any], relay: Relay) -> dict[str, dict[str, Any]]
     options = [f"--delegate-to={name}" for name in spec["delegate_to"]]
     options += [f"--handoff-to={name}" for name in spec["handoff_to"]]
     variables = {name: value for name, value in os.environ.items() if name.startswith("PYTHON")}
-    # With -P, nothing in the worktree can stand in for a module.
+    # With -P, and with no checkout to replace, nothing in the worktree can stand in for a module.
+    variables[CHECKOUT_VARIABLE] = ""
     arguments = ["-P", "-m", "waybill", "step", "mcp", *options]
     return {
         "waybill": {"command": sys.executable, "args": arguments, "env": variables | {SOCKET_VARIABLE: str(relay.path)}}

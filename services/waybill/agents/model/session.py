@@ -14,6 +14,7 @@ from waybill.agents.model.changes import Watched
 from waybill.agents.model.spending import Spending
 from waybill.agents.model.transcript import Transcript
 from waybill.agents.runner.attempt import Attempt
+from waybill.agents.runner.editable import led_to_worktree
 from waybill.contracts.team import AgentSpec
 from waybill.contracts.tools import ToolSpec
 
@@ -52,7 +53,8 @@ class Session:
 
     @property
     def environment(self) -> dict[str, str]:
-        return {**self.setup.environment, **self.attempt.variables(), "WAYBILL_STEP_DIR": str(self.attempt.folder())}
+        folder = {"WAYBILL_STEP_DIR": str(self.attempt.folder())}
+        return led_to_worktree({**self.setup.environment, **self.attempt.variables(), **folder})
 
     def watch_folders(self) -> list[Watched]:
         return [Watched(folder, is_worktree=folder != self.attempt.folder()) for folder in self.folders]

@@ -10,6 +10,7 @@ from functools import partial
 from typing import IO
 
 from waybill.agents.runner import processes
+from waybill.agents.runner.editable import led_to_worktree
 from waybill.agents.runner.printed import LiveOutput, Log, Tail
 from waybill.agents.runner.relay import Relay
 from waybill.agents.wire import READ_BYTES, Stopped
@@ -43,7 +44,7 @@ class Execution:
             try:
                 # In its own group, so that a script's `kill 0` spares the runner.
                 child = subprocess.Popen(
-                    command, 0, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, process_group=0
+                    command, 0, stdin=pipe, stdout=pipe, stderr=pipe, env=led_to_worktree(environment), process_group=0
                 )
             except (OSError, ValueError) as error:
                 raise StepError(f"{command[0]} cannot be started: {error}") from None

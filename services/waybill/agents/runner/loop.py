@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
 from waybill.agents.runner.attempt import Attempt
+from waybill.agents.runner.editable import led_to_worktree
 from waybill.agents.runner.outcomes import after_error, after_return
 from waybill.agents.runner.processes import has_children
 from waybill.agents.runner.scratch import Scratch
@@ -56,7 +57,7 @@ def run_attempts(connection: socket.socket, work: Work, settings: dict[str, Any]
 @contextmanager
 def _environment(variables: dict[str, str]) -> Iterator[None]:
     before = dict(os.environ)
-    os.environ.update(variables)
+    os.environ.update(led_to_worktree(before | variables))
     tempfile.tempdir = None  # it remembers TMPDIR
     try:
         yield
