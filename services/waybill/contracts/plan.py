@@ -114,7 +114,7 @@ class PlanStep(Document):
     )
 
     @property
-    def sources(self) -> list[str]:
+    def merged_steps(self) -> list[str]:
         return [self.source] if isinstance(self.source, str) else self.source or []
 
 

@@ -193,7 +193,7 @@ class _Compiler:
             draft["writes"] = self.template(spec.writes, (*at, "writes"), inner)
         if spec.into:
             draft["into"] = self.template(spec.into, (*at, "into"), inner)
-        for name in spec.sources:
+        for name in spec.merged_steps:
             self._wait(name, (*at, "from"), scope, named=True)
         if spec.repo:
             draft["repos"] = frozenset([spec.repo])

@@ -25,7 +25,7 @@ from waybill.core.turn import Turn
 def sources(state: Slice, step: Step) -> list[Head]:
     """The commits that its `from` has made and nobody has merged."""
     spec = state.node(step).spec
-    finished = [it for it in named_steps(state, step, spec.sources) if it.state in (State.DONE, State.VERIFIED)]
+    finished = [it for it in named_steps(state, step, spec.merged_steps) if it.state in (State.DONE, State.VERIFIED)]
     found = [head for head in heads.after(finished, []) if head["parts"] and spec.repo in (None, head["repo"])]
     return heads.with_approvals(found, step.heads)
 

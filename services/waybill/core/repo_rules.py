@@ -40,7 +40,7 @@ def repo_problems(spec: PlanStep, at: Keys) -> Iterator[Problem]:
 
 
 def _merge_problems(spec: PlanStep, at: Keys) -> Iterator[Problem]:
-    if not spec.sources:
+    if not spec.merged_steps:
         yield Problem(at, "a merge step needs 'from': the step whose commit it takes")
     if spec.into is not None and not OPENING.search(spec.into) and (why := branch_fault(spec.into)):
         yield Problem((*at, "into"), why)

@@ -109,7 +109,7 @@ def _bind(turn: Turn, step: Step) -> Bound:
 def _merge(step: Step, node: Node, sources: list[Head], scope: Scope, values: Values) -> Bound:
     """Several commits become its items, so that each is approved, checked and sent back by itself."""
     if not sources:
-        return Bound(skipped=f"{', '.join(node.spec.sources)} left no commit to merge")
+        return Bound(skipped=f"{', '.join(node.spec.merged_steps)} left no commit to merge")
     others = [head for head in step.heads if all(head["id"] != source["id"] for source in sources)]
     if len(sources) > 1:
         return Bound(items=groups.split(sources, values), fields={"agent": None, "heads": others})

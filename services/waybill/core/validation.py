@@ -63,7 +63,7 @@ def check_team(graph: Graph, team: Team) -> None:
 
 def _sources(graph: Graph, node: Node) -> Iterator[PlanStep]:
     groups = node.key.split(".")[:-1]
-    for name in node.spec.sources:
+    for name in node.spec.merged_steps:
         keys = (".".join([*groups[:depth], name]) for depth in range(len(groups), -1, -1))
         yield next(graph.nodes[key].spec for key in keys if key in graph.nodes)
 
