@@ -165,7 +165,8 @@ from waybill.contracts.team import AgentSpec
 
 async def main(folder, home):
     signal.signal(signal.SIGINT, lambda *_: (folder / "interrupted").touch())
-    script = "setsid sleep 600 & touch command; sleep 600"
+    # No `touch`: it could still be there when the family is counted, and then end by itself.
+    script = "setsid sleep 600 & (: > command; exec sleep 600); true"
     specs = [{"python": "tools:work"}, {"python": "stuck:work"}, {"command": ["sh", "-c", script]}]
     agents = [build_agent("a", AgentSpec(**spec), team_folder=folder, home=home) for spec in specs]
     await asyncio.gather(*(agent.run(Job("ctx.folder; open('python', 'w'); hold_the_gil()")) for agent in agents))

@@ -63,7 +63,7 @@ def test_submit_says_when_the_server_defines_an_agent_differently(project):
 
 
 def test_commands_that_only_read_make_no_home(project):
-    assert project.json("status") == {"runs": [], "agents": {}, "dead_letters": 0}
+    assert project.json("status") == {"runs": [], "agents": {}, "dead_letters": 0, "activity": []}
     assert project.json("validate", project.plan(step("a", "echo")))["valid"]
     for command in ("status", "wait", "receipts", "cancel"):
         assert "there is no run 'r'" in project.refused(command, "r")

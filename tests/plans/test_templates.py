@@ -171,13 +171,16 @@ def test_faults_when_compiling(source, cause):
     assert caught.value.where == ("a", 1)
 
 
+STEP_FIELDS = ("output", "summary", "files", "state", "error", "commit")
+
+
 @pytest.mark.parametrize(
     ("source", "reads", "whole"),
     [
         ("steps.a.output", set(), None),
         ("{{ steps['a-b'].output }}\n", {("steps", "a-b", "output")}, ("steps", "a-b", "output")),
         ("{{ steps.a.output.x }}", {("steps", "a", "output")}, None),
-        ("{{ steps.a }}", {("steps", "a", f) for f in ("output", "summary", "files", "state", "error")}, None),
+        ("{{ steps.a }}", {("steps", "a", f) for f in STEP_FIELDS}, None),
         ("{{ inputs.n }}", {("inputs", "n")}, ("inputs", "n")),
         ("{{ inputs[item] }}", {("inputs",), ("item",)}, None),
         (["{{ item }}"], {("item",)}, None),
