@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -30,9 +30,16 @@ class Settings(BaseSettings):
     redis_url: str = Field(default="", repr=False)
     artifacts_url: str = Field(default="", repr=False)
     advertise_url: str = ""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"  # `logs` reads these two, even before this loads
+    log_format: Literal["json", "text"] | None = None
     metrics_token: str = Field(default="", repr=False)
     worker_listen: str = ""
     worker_metrics_token: str = Field(default="", repr=False)
+
+    @field_validator("log_level", "log_format", mode="before")
+    @classmethod
+    def _in_any_case(cls, word: object) -> object:
+        return word.strip().lower() if isinstance(word, str) else word
 
     @field_validator("home")
     @classmethod
@@ -123,6 +130,6 @@ def load_settings(**given: Any) -> Settings:
         faults = []
         for fault in error.errors():
             name, cause = str(fault["loc"][0]), fault["msg"].removeprefix("Value error, ")
-            shown = f"={fault['input']!r}" if name in ("project", "lease_seconds") else ""
+            shown = f"={fault['input']!r}" if name in ("project", "lease_seconds", "log_level", "log_format") else ""
             faults.append(f"{variable(name)}{shown}: {cause}")
         raise Refused("\n".join(faults)) from None

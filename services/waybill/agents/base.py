@@ -1,7 +1,7 @@
 """What the worker needs from every kind of agent."""
 
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from waybill.contracts.calls import Call, CallAnswer
 from waybill.contracts.commits import Change
@@ -58,6 +58,9 @@ class Job(Protocol):
     def set_progress(self, text: str) -> None: ...
 
     def set_output(self, tail: str) -> None: ...
+
+    def add_span(self, name: str, seconds: float, attributes: dict[str, Any], error: str | None) -> None:
+        """A model or tool call that has just ended, for the run's trace."""
 
     def add_record(self, name: str, file: Reference) -> None:
         """It travels with the attempt's ending, whatever that is."""

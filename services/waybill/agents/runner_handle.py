@@ -40,7 +40,10 @@ def order_of(job: Job) -> tuple[Any, ...]:
     """What an `Attempt` is made from."""
     request, body = job.request, job.request.body
     identity = (request.run_id, request.step_id, body.attempt, job.epoch)
-    return identity, terms_of(body), request.input_ref, body.files, body.purpose, body.function
+    terms = terms_of(body)
+    if request.traceparent:
+        terms["traced"] = True
+    return identity, terms, request.input_ref, body.files, body.purpose, body.function
 
 
 def outcome_of(ending: Message) -> Outcome:
@@ -170,6 +173,8 @@ class RunnerHandle(asyncio.Protocol):
             case job, ["output", str(tail)] if job:
                 self._prints = True
                 job.set_output(tail)
+            case job, ["span", str(name), float(seconds), dict(attributes), str() | None as error] if job:
+                job.add_span(name, seconds, attributes, error)
             case job, ["record", name, file] if job:
                 job.add_record(name, file)
             case _:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypedDict, cast
 
 if TYPE_CHECKING:
     from waybill.contracts.envelope import RequestBody
@@ -26,6 +26,7 @@ class Terms(TypedDict):
     allowance: dict[str, float]
     scheduled: str | None
     output_schema: dict[str, Any] | None
+    traced: NotRequired[bool]
 
 
 class Review(NamedTuple):

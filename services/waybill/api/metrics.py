@@ -2,15 +2,12 @@
 
 import asyncio
 import hmac
-from contextlib import suppress
 
 from fastapi import APIRouter, Request, Response
 from starlette.requests import HTTPConnection
 
 from waybill.api.guard import bearer_of
 from waybill.api.service import STARTING, Service, backend_of, caller_of, service_of
-from waybill.contracts.errors import WaybillError
-from waybill.ledger import list_projects
 from waybill.operations import measuring
 from waybill.operations.callers import Caller
 from waybill.operations.statuses import PROJECT_HEADER
@@ -49,14 +46,9 @@ def metrics_routes() -> APIRouter:
         from waybill.telemetry.exposition import CONTENT_TYPE, exposition
 
         service, backend = service_of(request), await backend_of(request, "read")
-        is_ready, names = await not_ready(service) is None, {backend.ledger.project}
+        is_ready = await not_ready(service) is None
         sees_all = caller_of(request).home_project is None and not request.headers.get(PROJECT_HEADER)
-        if sees_all and (is_ready or not backend.is_fleet):
-            with suppress(WaybillError):
-                names.update(await list_projects(backend.ledger.database))
-        elif sees_all:
-            names.update(backend.orchestrator.projects)
-        backends = [each for each in map(service.projects.backend, sorted(names)) if each.is_served]
+        backends = service.projects.served() if sees_all else [backend]
         found = await asyncio.gather(*(measuring.figures(each, is_ready=is_ready) for each in backends))
         projects = {each.ledger.project: figures for each, figures in zip(backends, found, strict=True)}
         return Response(exposition(projects, with_process=sees_all), media_type=CONTENT_TYPE)

@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable
 
 from waybill.broker.base import Delivery
 from waybill.logs import log
+from waybill.telemetry.envelopes import ids_in
 
 
 async def handled(handle: Callable[[Delivery], Awaitable[None]], delivery: Delivery) -> bool:
     try:
         await handle(delivery)
     except Exception:
-        log().exception("a message's handler failed", address=delivery.address)
+        log().exception("a message's handler failed", address=delivery.address, **ids_in(delivery.body))
         return False
     return True
 
@@ -19,5 +20,5 @@ def taken(handle: Callable[[Delivery], bool], delivery: Delivery) -> bool:
     try:
         return handle(delivery)
     except Exception:
-        log().exception("a request's handler failed", address=delivery.address)
+        log().exception("a request's handler failed", address=delivery.address, **ids_in(delivery.body))
         return False

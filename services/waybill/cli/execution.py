@@ -22,6 +22,10 @@ def execute(work: Work, *, is_service: bool = False) -> NoReturn:
     from waybill.contracts.errors import WaybillError
     from waybill.operations.requests import refusal
 
+    if is_service:
+        from waybill.logs import log_as_a_service
+
+        log_as_a_service()
     tune_collector()
     try:
         status = uvloop.run(_until_signalled(work, is_service))

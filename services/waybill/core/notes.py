@@ -28,11 +28,14 @@ class Notes:
     ended_runs: list[tuple[Run, State | None]] = field(default_factory=list)
     waits: list[tuple[str | None, float]] = field(default_factory=list)  # in a mailbox: the agent, and seconds
     ends: list[End] = field(default_factory=list)  # only if traced
+    lost: list[Step] = field(default_factory=list)  # as they stood when their leases expired
     repeats: int = 0
     dead_letters: int = 0
 
     def before(self, state: Slice, receipt: Receipt) -> None:
         """Called as a receipt is about to be applied."""
+        if receipt.kind == "lease_expired":
+            self.lost.append(copy(state.step(receipt.run_id, receipt.step_id or "")))
         closes = receipt.changes.get("closed")
         if not (closes or (self.is_traced and receipt.changes.get("lane", "") is None)):
             return
@@ -56,5 +59,7 @@ class Notes:
         if self.is_traced:
             if lane == "owned":
                 changes["granted_at"] = now
-            if not (step.began_at or step.closed) and (lane or to not in (None, State.PENDING)):
+            if step.closed and changes.get("closed") is False:
+                changes |= {"was_reopened": True, "began_at": now}
+            elif not (step.began_at or step.closed) and (lane or to not in (None, State.PENDING)):
                 changes["began_at"] = now

@@ -150,8 +150,9 @@ class Step(Struct, omit_defaults=True, gc=False):
     rank: int = 0  # its place in the backlog
     dispatch: int = 0
     mailed_at: float = 0.0  # set by a service, for its metrics
-    began_at: float = 0.0  # this and the next are set only for traces
+    began_at: float = 0.0  # this and the next two are set only for traces
     granted_at: float = 0.0
+    was_reopened: bool = False
     revision: str | None = None
     timeout_seconds: float = 0.0
     owner: str | None = None  # the worker of the open or last attempt

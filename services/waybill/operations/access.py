@@ -47,6 +47,10 @@ class Projects:
             backend.is_served = self.main.is_fleet
         return self._backends[project]
 
+    def served(self) -> list[Backend]:
+        names = self.main.orchestrator.projects if self.main.is_fleet else list(self._backends)
+        return [backend for backend in map(self.backend, names) if backend.is_served]
+
     def admit(self, caller: Caller, role: Role, action: str) -> Backend:
         """The backend of the caller's project, for what is no operation, such as a stream. Raises Denied."""
         caller.require(role, action)

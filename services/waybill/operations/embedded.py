@@ -78,7 +78,7 @@ class EmbeddedClient(LocalClient):
                             await self._adopt(run)
                         except Refused as error:  # one damaged run must not stop the others
                             refused.add(run.id)
-                            log().error("a run cannot be taken over", run=run.id, cause=str(error))
+                            log().error("a run cannot be taken over", run_id=run.id, cause=str(error))
             await asyncio.sleep(LOOK_EVERY_SECONDS)
 
 

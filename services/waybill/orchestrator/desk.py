@@ -22,6 +22,7 @@ from waybill.orchestrator.relay import Relay
 from waybill.orchestrator.sweep import Sweep
 from waybill.orchestrator.writer import Commit, Incoming, Item, Writer, dead_letter
 from waybill.tasks import Tasks
+from waybill.telemetry.envelopes import ids_of
 from waybill.telemetry.figures import Figures
 
 ANY_RUN = ""
@@ -34,6 +35,13 @@ MAX_COMPUTATIONS = 2  # at once; each may hold a large value in memory
 class _Waiting(NamedTuple):
     items: Sequence[Item]
     done: asyncio.Future[list[Refused]]
+
+
+def _about(item: Item) -> dict[str, object]:
+    if isinstance(item, Incoming):
+        return ids_of(item.report)
+    ids = {name: getattr(item, name) for name in ("task_id", "run_id", "step_id") if hasattr(item, name)}
+    return {"kind": type(item).__name__, **ids}
 
 
 class Desk:
@@ -100,7 +108,7 @@ class Desk:
                 half = len(items) // 2
                 refusals = await self._commit_or_isolate(items[:half])
                 return refusals | {half + at: why for at, why in (await self._commit_or_isolate(items[half:])).items()}
-            log().error("an event could not be applied", kind=type(items[0]).__name__, exc_info=error)
+            log().error("an event could not be applied", exc_info=error, **_about(items[0]))
             reason = f"it could not be applied: {error!r}"
             if isinstance(items[0], Incoming):
                 await self._commit_or_isolate([dead_letter(items[0], reason, time.time())])
@@ -110,7 +118,7 @@ class Desk:
 
     def _follow_up(self, commit: Commit) -> None:
         self.relay.send(commit.parcels, in_outbox=commit.in_outbox)
-        if commit.notes:
+        if commit.notes and self._writer.is_service:
             count(self.figures, commit.notes, self._writer.team.agents if self._writer.team else (), time.time())
         if self._writer.driver is not None:
             for computation in commit.computations:
@@ -140,7 +148,7 @@ class Desk:
                 try:
                     result = await asyncio.to_thread(computation.work, self.artifacts)
                 except Unavailable as error:  # the step's timer starts it again
-                    log().warning("waiting for a server", cause=str(error))
+                    log().warning("waiting for a server", cause=str(error), task_id=computation.task_id)
                     return
                 except (WaybillError, OSError, MemoryError) as error:
                     result = StepError(str(error) or type(error).__name__)

@@ -6,6 +6,7 @@ from waybill.broker.addresses import is_transient
 from waybill.broker.base import Broker
 from waybill.contracts.errors import Unavailable
 from waybill.ledger.transaction import Parcel
+from waybill.orchestrator.tracing import TRACES
 from waybill.orchestrator.webhook import WEBHOOK, notify
 from waybill.orchestrator.writer import Writer
 from waybill.tasks import Tasks
@@ -26,7 +27,10 @@ class Relay:
 
     async def _publish(self, parcel: Parcel, in_outbox: bool) -> None:
         try:
-            if parcel.address != WEBHOOK:
+            if parcel.address == TRACES:
+                if self._writer.tracing:  # else another orchestrator left it
+                    await self._writer.tracing.export(parcel.message)
+            elif parcel.address != WEBHOOK:
                 await self._broker.publish(parcel.address, parcel.message)
             elif url := (self._writer.team or (await self._writer.ledger.teams.current())[1]).policy.notify:
                 await notify(url, parcel.id, parcel.message)

@@ -25,8 +25,10 @@ from waybill.orchestrator.hearing import Hearing
 from waybill.orchestrator.intake import sort_dead, sort_reports
 from waybill.orchestrator.permits import Permits
 from waybill.orchestrator.readiness import WriteProbe
+from waybill.orchestrator.tracing import Tracing
 from waybill.orchestrator.writer import Item, Writer
 from waybill.tasks import Tasks, until_available
+from waybill.telemetry.spans import traces_are_on
 
 MAX_SWEEP_SECONDS = 0.5
 PRUNE_EVERY_SECONDS = 600.0
@@ -73,7 +75,8 @@ class Orchestrator:
         if project not in self._desks:
             ledger, lease = Ledger(self.database, project), self._lease_seconds
             writer = Writer(ledger, name=uuid4().hex[:16], lease_seconds=lease, driver=self.driver, team=self._team)
-            writer.takes_notes = self._is_service
+            writer.is_service = self._is_service
+            writer.tracing = Tracing(project) if traces_are_on() else None
             if self.driver == "":
                 writer.permits = Permits(self.api_urls)
             artifacts = self.artifacts.of_project(project)
@@ -124,6 +127,8 @@ class Orchestrator:
         if self._team is None:
             intake.spawn(_repeat(self.declare_mailboxes, 1.0))
             intake.spawn(_repeat(self.broker.declare, lease))  # a reader cannot see that its exchange was deleted
+            # Or the workers of a deleted mailbox would not be ready until its next request.
+            intake.spawn(_repeat(self._forget_declared, 6 * lease))
         try:
             yield
         finally:
@@ -167,6 +172,9 @@ class Orchestrator:
                 version, team = await ledger.teams.current()
                 await self.broker.declare(*(topology.mailbox(project, agent) for agent in team.agents))
                 self._declared[project] = version
+
+    async def _forget_declared(self) -> None:
+        self._declared.clear()
 
     async def _prune(self) -> None:
         for desk in list(self._desks.values()):

@@ -27,9 +27,13 @@ from waybill.ledger.grants import GRANTS
 from waybill.ledger.rows import INBOX, OUTBOX
 from waybill.ledger.teams import read_team
 from waybill.ledger.transaction import Parcel, Transaction
+from waybill.logs import logs_envelopes
 from waybill.orchestrator import ticks
 from waybill.orchestrator.permits import Permits
+from waybill.orchestrator.telling import tell_of_trouble
+from waybill.orchestrator.tracing import Tracing
 from waybill.orchestrator.webhook import WEBHOOK
+from waybill.telemetry.envelopes import log_envelope
 
 MAX_CACHE_BYTES = 24 * 1024**2
 MAX_CACHED_PLANS = 64
@@ -71,7 +75,9 @@ class Writer:
         self.last_turn: str | None = None
         self.missed_turns = False  # others have committed since a sweep last looked at the backlogs
         self.permits: Permits | None = None  # on a fleet, where workers share no disk with it
-        self.takes_notes = False
+        self.is_service = False
+        self.tracing: Tracing | None = None
+        self._logs_envelopes = logs_envelopes()
         self._name = name
         self._lease_seconds = lease_seconds
         self.team = team
@@ -85,7 +91,8 @@ class Writer:
         async with self.ledger.transaction() as locked:
             await self._refresh(locked, last_turn)
             turn = Turn(self._state, self.team, now, f"{self._name}.{next(self._turns)}", self._lease_seconds)
-            turn.notes = Notes(is_traced=False) if self.takes_notes else None
+            if self.is_service or self.tracing:
+                turn.notes = Notes(is_traced=self.tracing is not None)
             events, arrivals, letters, clashes = await self._admit(locked, items, now)
 
             refused: dict[int, Refused] = {}
@@ -101,9 +108,11 @@ class Writer:
             if self.permits:
                 await self._fail_unproven(self.permits, locked, turn)
                 await self.permits.sign(locked, turn)
+            spans = self.tracing.follow(turn, turn.notes) if self.tracing and turn.notes else []
             parcels = _pack(turn.name, turn.mail)
             grants = self.permits.grants(turn, parcels) if self.permits else []
             parcels += [Parcel(f"{turn.name}.n{at}", WEBHOOK, to_json(each)) for at, each in enumerate(turn.notices)]
+            parcels += spans
             in_outbox = bool(turn.changes.receipts)
             kept = [each for each in parcels if in_outbox and not is_transient(each.address)]
             others: dict[Table, list[Row]] = {
@@ -115,10 +124,21 @@ class Writer:
             await locked.write(turn.name, self._state.counter, turn.changes, others)
         self.last_turn = None if turn.spoils_cache else locked.head.last_turn
         self._cache_bytes += locked.bytes_moved
+        self._log(items, turn, letters)
         if turn.notes:
             turn.notes.repeats = sum(isinstance(event, Received) and event.repeat for event in events.values())
             turn.notes.dead_letters = len(letters)
         return Commit(turn.changes, turn.computations, parcels, in_outbox, refusals | clashes, turn.notes)
+
+    def _log(self, items: Sequence[Item], turn: Turn, letters: list[DeadLetter]) -> None:
+        if self._logs_envelopes:
+            for item in items:
+                if isinstance(item, Incoming):
+                    log_envelope("received", item.report)
+            for _, order in turn.mail:
+                log_envelope("sent", order)
+        if self.is_service and turn.notes:
+            tell_of_trouble(self.ledger.project, turn.changes, turn.notes, letters)
 
     async def _fail_unproven(self, permits: Permits, locked: Transaction, turn: Turn) -> None:
         """A failure may let other steps go, whose requests are looked at in turn."""

@@ -22,6 +22,7 @@ from waybill.repos.repository import Repository, Unreachable
 from waybill.repos.slots import Slot, clear_all_abandoned, slot_for
 from waybill.repos.workbench import Workbench, keep_file
 from waybill.repos.worktree import Worktree
+from waybill.telemetry.envelopes import ids_of
 
 _RECORD_SECONDS = 3.0
 
@@ -110,9 +111,8 @@ class Repositories:
 
 async def _say_where(slot: Slot | None, job: Job, store: Artifacts) -> None:
     if slot and slot.kept:
-        log().warning(
-            "an attempt ended with edits that it did not commit", step=job.request.task_id, path=str(slot.kept)
-        )
+        ids = ids_of(job.request) | {"owner_epoch": job.epoch}
+        log().warning("an attempt ended with edits that it did not commit", path=str(slot.kept), **ids)
         # A closed attempt may store nothing, a folder is no record, and a worker that is stopping cannot wait.
         with suppress(StepError, OSError, TimeoutError):
             job.add_record("unfinished.diff", await asyncio.wait_for(keep_file(store, slot.kept), _RECORD_SECONDS))

@@ -1,6 +1,7 @@
 """A granted attempt, as its agent sees it."""
 
 import asyncio
+from typing import Any
 
 from waybill.contracts.calls import Call, CallAnswer
 from waybill.contracts.envelope import Ending
@@ -9,17 +10,23 @@ from waybill.contracts.values import Reference
 from waybill.core.encoding import shorten
 from waybill.worker.attempt import Attempt
 from waybill.worker.protocol import WorkerProtocol
+from waybill.worker.tracing import Tracing
 
 
 class AttemptJob:
     def __init__(
-        self, attempt: Attempt, protocol: WorkerProtocol, answers: dict[str, asyncio.Future[CallAnswer]]
+        self,
+        attempt: Attempt,
+        protocol: WorkerProtocol,
+        answers: dict[str, asyncio.Future[CallAnswer]],
+        tracing: Tracing | None = None,
     ) -> None:
         self.request = attempt.request
         self.epoch = attempt.epoch
         self._attempt = attempt
         self._protocol = protocol
         self._answers = answers
+        self._tracing = tracing
 
     @property
     def is_unwanted(self) -> bool:
@@ -47,6 +54,10 @@ class AttemptJob:
 
     def set_output(self, tail: str) -> None:
         self._attempt.output = tail[-MAX_LIVE_OUTPUT_BYTES:]
+
+    def add_span(self, name: str, seconds: float, attributes: dict[str, Any], error: str | None) -> None:
+        if self._tracing:
+            self._tracing.call_ended(self.request, name, seconds, attributes, error)
 
     def add_record(self, name: str, file: Reference) -> None:
         """Checked now, since an ending that could not be sent would leave the step open."""

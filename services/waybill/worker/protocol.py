@@ -295,6 +295,7 @@ class WorkerProtocol:
             "sender": request.recipient,
             "recipient": request.sender,
             "reply_to": self.id,
+            "traceparent": request.traceparent,
         }
         payload = seal(kind(**header, **fields))
         self._host.send(payload)

@@ -22,15 +22,18 @@ from waybill.contracts.team import Team
 from waybill.contracts.wire import Opened, unpack
 from waybill.core.watch import BEATS_PER_LEASE
 from waybill.leases.base import Leases
-from waybill.logs import log
+from waybill.logs import log, logs_envelopes
 from waybill.tasks import Tasks
+from waybill.telemetry.envelopes import ids_of, log_message
 from waybill.telemetry.figures import Figures
+from waybill.telemetry.spans import traces_are_on
 from waybill.worker.attempt import Attempt
 from waybill.worker.courier import Courier
 from waybill.worker.job import AttemptJob
 from waybill.worker.protocol import WorkerProtocol
 from waybill.worker.reception import Reception
 from waybill.worker.staff import Staff
+from waybill.worker.tracing import Tracing
 
 TICK_SECONDS = 0.05
 HAND_BACK_SECONDS = 5.0
@@ -92,6 +95,8 @@ class Worker:
         self._has_work = asyncio.Event()
         self._is_idle = asyncio.Event()
         self._is_idle.set()
+        self._tracing = Tracing() if traces_are_on() else None
+        self._logs_envelopes = logs_envelopes()
         self.roster = self._protocol.roster
         self.figures: Figures | None = None  # kept if someone can ask for them
 
@@ -155,6 +160,8 @@ class Worker:
         await self._broker.take(topology.mailbox(project, agent), self._rooms[agent], partial(self._on_mail, agent))
 
     def _on_mail(self, agent: str, delivery: Delivery) -> bool:
+        if self._logs_envelopes:
+            log_message("received", delivery.body)
         match unpack(delivery.body):
             case [Opened(Request(owner_epoch=None) as request, _)] if request.recipient == agent:
                 self._protocol.receive(request)
@@ -163,6 +170,8 @@ class Worker:
         return False
 
     async def _on_direct(self, delivery: Delivery) -> None:
+        if self._logs_envelopes:
+            log_message("received", delivery.body)
         for item in unpack(delivery.body):
             if not isinstance(item, Opened):
                 log().warning("an unreadable message for this worker was dropped", reason=item.reason)
@@ -194,12 +203,14 @@ class Worker:
         await self._broker.publish(topology.HEARTBEATS, beat.model_dump_json(exclude_defaults=True).encode())
 
     def send(self, payload: bytes) -> None:
+        if self._logs_envelopes:
+            log_message("sent", payload)
         self._courier.send(payload)
 
     def start(self, attempt: Attempt) -> None:
         if self._api_urls:
             attempt.request.body.api_urls = self._api_urls
-        job = AttemptJob(attempt, self._protocol, self._answers)
+        job = AttemptJob(attempt, self._protocol, self._answers, self._tracing)
         task = self._running[attempt] = self._tasks.spawn(self._staff.run(job))
         task.add_done_callback(partial(self._ended, attempt))
 
@@ -211,8 +222,13 @@ class Worker:
             outcome = None if task.cancelled() or is_over_limit else task.result()
             self._protocol.finish(attempt, outcome)
         except Exception as error:  # ours, not the agent's; the step must still end
+            log().exception(
+                "an attempt met a fault of the worker's", **ids_of(attempt.request) | {"owner_epoch": attempt.epoch}
+            )
             outcome = Unsuccessful("crashed", f"the worker failed: {error!a}"[:1000])
             self._protocol.finish(attempt, outcome)
+        if self._tracing:
+            self._tracing.attempt_ended(attempt, attempt.word_for(outcome))
         if self.figures:
             self.figures.numbers["waybill_worker_attempts_total", attempt.agent, attempt.word_for(outcome)] += 1
             self.figures.times["waybill_worker_attempt_seconds", attempt.agent].add(time.time() - attempt.started_at)

@@ -9,6 +9,8 @@ from typing import Any
 
 from waybill.agents.coding.tool import (
     Answering,
+    Called,
+    Calling,
     Doing,
     Ending,
     Event,
@@ -142,6 +144,11 @@ class Claude(Tool):
                         yield Doing(block["text"])
                     elif block.get("type") == "tool_use":
                         yield action(block["name"], block.get("input"), self.launch.folder)
+                        yield Calling(str(block.get("id")), str(block["name"]))
+            case {"type": "user", "message": {"content": list(blocks)}}:
+                for block in blocks:
+                    if isinstance(block, dict) and block.get("type") == "tool_result":
+                        yield Called(str(block.get("tool_use_id")), bool(block.get("is_error")))
             case {"type": "result"}:
                 self.ending = self._ending(event)
                 if self.ending.kind == "answer":

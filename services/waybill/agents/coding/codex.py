@@ -10,6 +10,8 @@ from typing import Any
 
 from waybill.agents.coding.tool import (
     Answering,
+    Called,
+    Calling,
     Doing,
     Ending,
     Event,
@@ -34,6 +36,7 @@ _PASSING = re.compile(r"high demand|at capacity|stream disconnected|connection|t
 # Unless a server is required, Codex may begin without its tools.
 _MCP_TERMS = {"default_tools_approval_mode": "approve", "required": True, "startup_timeout_sec": 120}
 _USAGE_LIMIT_PAUSE_SECONDS = 900
+_TOOL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
 
 
 class Codex(Tool):
@@ -111,6 +114,7 @@ class Codex(Tool):
         return settings, variables
 
     def hear(self, event: Event) -> Iterator[News]:
+        yield from _tool_calls(event)
         match event:
             case {"type": "thread.started", "thread_id": str(session)}:
                 self.session = session
@@ -182,6 +186,16 @@ class _Rollout:
             } if _tokens(total) != self._total:
                 self._total, is_last, self._calls_tool = _tokens(total), not self._calls_tool, False
                 yield Reply(_tokens(usage), is_last)
+
+
+def _tool_calls(event: Event) -> Iterator[News]:
+    match event:
+        case {"type": "item.started" | "item.completed" as stage, "item": {"id": str(call), "type": kind} as item} if (
+            kind in _TOOL_ITEMS
+        ):
+            yield Calling(call, str(item.get("tool") or kind))  # some are heard of only as they end
+            if stage == "item.completed":
+                yield Called(call, item.get("status") in ("failed", "declined"))
 
 
 def own_provider(environment: Mapping[str, str]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from typing import Any
 from waybill.agents.coding import prompts
 from waybill.agents.coding.meter import Meter
 from waybill.agents.coding.own_tools import told
+from waybill.agents.coding.spans import Calls
 from waybill.agents.coding.streaming import ToolExecution, Transcript
 from waybill.agents.coding.tool import Answering, Doing, Ending, Launch, News, Reply, Tool, Totals, secret_names
 from waybill.agents.consulting import Consultations
@@ -36,6 +37,7 @@ _AFRESH = "its earlier session is not known here, so it starts afresh"
 class Conversation:
     _tool: Tool
     _execution: ToolExecution
+    _calls: Calls
 
     def __init__(
         self, attempt: Attempt, relay: Relay, kind: type[Tool], launch: Launch, price: Mapping[str, float] | None
@@ -105,6 +107,7 @@ class Conversation:
         self._say(f"{'resuming' if self._session else 'starting'} {tool.title}")
         self._live.tell()  # from now on, a worker that stops the attempt waits for its transcript and usage
         execution = self._execution = ToolExecution(tool, start.prompt, self._transcript, self._live, self._on_news)
+        self._calls = Calls(self._attempt, launch.model, tool.provider)
         os.chdir(launch.folder)
         self._is_running, self._is_saved = True, False
         try:
@@ -115,6 +118,7 @@ class Conversation:
             self._is_running = False
             with suppress(StepError):
                 execution.drain()
+            self._calls.close()
             self._meter.settle(tool.ending, earlier)
         if self._relay.ended:
             return None
@@ -163,6 +167,7 @@ class Conversation:
         if self._is_running and self._tool.session and not self._is_saved:
             self._session, self._totals, self._is_saved = self._tool.session, None, True
             self._save_session()
+        self._calls.hear(news)
         match news:
             case Doing(text):
                 self._say(text)

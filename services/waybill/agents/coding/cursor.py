@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from waybill.agents.coding.tool import Doing, Ending, Event, Launch, News, Start, Tool, Totals, action
+from waybill.agents.coding.tool import Called, Calling, Doing, Ending, Event, Launch, News, Start, Tool, Totals, action
 from waybill.agents.prices import Tokens
 from waybill.contracts.errors import StepError
 
@@ -59,6 +59,9 @@ class Cursor(Tool):
                 for name, call in calls.items():
                     if isinstance(call, dict):
                         yield action(name.removesuffix("ToolCall"), call.get("args"), self.launch.folder)
+                        yield Calling(str(event.get("call_id")), name.removesuffix("ToolCall"))
+            case {"type": "tool_call", "subtype": "completed"}:
+                yield Called(str(event.get("call_id")), failed=False)
             case {"type": "result"}:
                 self.ending = self._ending(event)
 

@@ -42,6 +42,18 @@ class Doing(NamedTuple):
     text: str
 
 
+class Calling(NamedTuple):
+    """One of its own tools."""
+
+    id: str
+    name: str
+
+
+class Called(NamedTuple):
+    id: str
+    failed: bool
+
+
 class Answering(NamedTuple):
     """The model that it is about to ask."""
 
@@ -72,7 +84,7 @@ class Ending:
     denied: list[str] = field(default_factory=list)
 
 
-News = Doing | Answering | Reply
+News = Doing | Calling | Called | Answering | Reply
 
 
 class Tool:

@@ -19,11 +19,13 @@ from waybill.agents.errors import DelegationFailed, Transient
 from waybill.agents.model import changes
 from waybill.agents.model.session import Session
 from waybill.agents.runner.failures import Failure
+from waybill.agents.runner.timing import timed
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_INLINE_BYTES, MAX_MODEL_TOOL_RESULT_CHARS
 from waybill.contracts.tools import ToolSpec
 from waybill.contracts.values import digest
 from waybill.core.encoding import shorten
+from waybill.telemetry import gen_ai
 
 SPEC = "waybill"  # in a tool's metadata: its ToolSpec, dumped. A tool without one is taken to be read-only.
 call_key: ContextVar[str] = ContextVar("call_key")
@@ -76,7 +78,9 @@ class ToolCalls(AbstractCapability[Any]):
             ctx.progress(f"{tool.name} {' '.join(shown.split())}")
             call_key.set(key)
             watched = [] if handling.only_looks else self._session.watch_folders()
-            outcome = await self._outcome(tool.name, run, read_only=handling.read_only)
+            with timed(self._session.attempt, gen_ai.tool(tool.name)) as timing:
+                outcome = await self._outcome(tool.name, run, read_only=handling.read_only)
+                timing.error = None if "returned" in outcome else next(iter(outcome))
             return {_OUTCOME: self._session.without_secrets(outcome), "changes": [it.changes() for it in watched]}
 
         if handling.read_only:

@@ -52,11 +52,8 @@ async def converse(
     setbacks = await ctx.restore({"count": 0, "void_turns": []}, key=f"setbacks of {name}")
     tries, most_turns = setbacks["count"] + 1, setup.spec.max_turns or MAX_TURNS
 
-    def journalled(key_of: Callable[[int], str]) -> JournalledModel:
-        return JournalledModel(setup.model, ctx, session.spending, session.transcript, key_of)
-
-    model = journalled(lambda turn: f"{name}: turn {turn}.{setbacks['void_turns'].count(turn)}")
-    summarizer = journalled(lambda turn: f"{name}: summary {turn}, after turn {model.turn}")
+    model = JournalledModel(session, lambda turn: f"{name}: turn {turn}.{setbacks['void_turns'].count(turn)}")
+    summarizer = JournalledModel(session, lambda turn: f"{name}: summary {turn}, after turn {model.turn}")
     agent: Agent[None, Any] = Agent(
         model,
         name=name,

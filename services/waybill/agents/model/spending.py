@@ -11,6 +11,10 @@ from waybill.contracts.errors import StepError
 from waybill.contracts.team import AgentSpec
 
 
+def tokens_of(usage: RequestUsage) -> Tokens:
+    return Tokens(usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens)
+
+
 class Spending:
     def __init__(self, ctx: AsyncContext, spec: AgentSpec) -> None:
         self._ctx = ctx
@@ -39,7 +43,7 @@ class Spending:
         return max(min(room, default=float("inf")), least_output)
 
     def count(self, usage: RequestUsage) -> None:
-        tokens = Tokens(usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens)
+        tokens = tokens_of(usage)
         amounts = {"tokens": tokens.total, "cost_usd": self._cost(tokens) or 0, "calls": 1}
         self._spent.update(amounts)
         self._ctx.usage(**amounts)

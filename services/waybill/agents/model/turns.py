@@ -5,30 +5,30 @@ from dataclasses import replace
 from itertools import takewhile
 
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelResponse
-from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RequestUsage
 from pydantic_ai_harness.compaction import estimate_context_tokens, estimate_token_count
 
-from waybill.agents.context import AsyncContext
-from waybill.agents.model.spending import Spending
-from waybill.agents.model.transcript import Transcript
+from waybill.agents.model.session import Session
+from waybill.agents.model.spending import tokens_of
+from waybill.agents.runner.timing import timed
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import BUDGETED_ANSWER_TOKENS, LEAST_ANSWER_TOKENS
+from waybill.telemetry import gen_ai
 
 
 class JournalledModel(WrapperModel):
     """`key_of` names the record of each turn, counted from 1."""
 
-    def __init__(
-        self, model: Model, ctx: AsyncContext, spending: Spending, transcript: Transcript, key_of: Callable[[int], str]
-    ) -> None:
-        super().__init__(model)
+    def __init__(self, session: Session, key_of: Callable[[int], str]) -> None:
+        super().__init__(session.setup.model)
         self.turn = 0
-        self._ctx = ctx
-        self._spending = spending
-        self._transcript = transcript
+        self._attempt = session.attempt
+        self._ctx = session.ctx
+        self._spending = session.spending
+        self._transcript = session.transcript
         self._key_of = key_of
 
     async def request(
@@ -59,7 +59,9 @@ class JournalledModel(WrapperModel):
         while True:
             room = int(min(await self._spending.reserve(sent, least), most))
             bound: ModelSettings = {"max_tokens": room} if self._spending.limits_length else {}
-            response = await self.wrapped.request(messages, {**settings, **bound, "max_retries": 0}, parameters)
+            with timed(self._attempt, gen_ai.chat(self.model_name, self.system)) as timing:
+                response = await self.wrapped.request(messages, {**settings, **bound, "max_retries": 0}, parameters)
+                timing.attributes |= gen_ai.usage(tokens_of(response.usage))
             if not response.usage.total_tokens:  # some compatible servers count nothing
                 usage = RequestUsage(input_tokens=sent, output_tokens=estimate_token_count([response]))
                 response = replace(response, usage=usage)
