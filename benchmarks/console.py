@@ -3,9 +3,11 @@
 import argparse
 import statistics
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psutil
 from playwright.sync_api import Browser
 
 from benchmarks import report
@@ -35,12 +37,29 @@ def plans(count: int) -> dict[str, list[dict]]:
     }
 
 
-def opening_ms(browser: Browser, url: str, selector: str) -> float:
+def cpu_ms() -> float:
+    """Of the server and the browser together."""
+    total = 0.0
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])  # with its children that have ended
+    return 1000 * total
+
+
+def opening(browser: Browser, url: str, selector: str) -> tuple[float, float]:
+    """Milliseconds on the clock, and of CPU, which other work on the machine changes less."""
     with browser.new_context() as context:  # with an empty cache
         context.add_init_script(WATCH % (TOKEN, selector))
         page = context.new_page()
+        page.wait_for_timeout(1000)  # for the new tab to settle
+        before = cpu_ms()
         page.goto(url, wait_until="commit")
-        return page.evaluate("window.shownAt")
+        return page.evaluate("window.shownAt"), cpu_ms() - before
+
+
+def cell(openings: list[tuple[float, float]]) -> str:
+    clock, cpu = map(statistics.median, zip(*openings, strict=True))
+    return f"{clock:,.0f} ({cpu:,.0f})"
 
 
 def fill(project: Project, runs: dict[str, list[dict]]) -> None:
@@ -69,17 +88,16 @@ def main() -> None:
             first.terminate()
             first.wait()
             project.serve("up", WAYBILL_URL="")  # which has compiled no plan yet
-            print(f"| {options.steps:,} steps | Graph, first time, ms | Graph, ms | Timeline, ms |\n|---|--:|--:|--:|")
+            print(f"| {options.steps:,} steps | Graph, first time | Graph | Timeline |\n|---|--:|--:|--:|")
             for run_id in runs:
                 graph, timeline = (
-                    [opening_ms(browser, f"{project.url}/#/runs/{run_id}/{view}", mark) for _ in range(options.repeats)]
+                    [opening(browser, f"{project.url}/#/runs/{run_id}/{view}", mark) for _ in range(options.repeats)]
                     for view, mark in VIEWS.items()
                 )
-                figures = graph[0], statistics.median(graph), statistics.median(timeline)
-                print(f"| {run_id} | {' | '.join(f'{figure:,.0f}' for figure in figures)} |", flush=True)
+                print(f"| {run_id} | {cell(graph[:1])} | {cell(graph)} | {cell(timeline)} |", flush=True)
         finally:
             project.close()
-        print(f"\nChromium {browser.version}; {report.hardware()}")
+        print(f"\nIn ms, with CPU time in brackets. Chromium {browser.version}; {report.hardware()}")
 
 
 if __name__ == "__main__":

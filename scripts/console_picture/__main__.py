@@ -9,7 +9,7 @@ PICTURE = Path(__file__).parents[2] / "docs/console.png"
 
 def main() -> None:
     with stage() as project, chromium() as browser:
-        project.serve("up")
+        up = project.serve("up")
         play(project)
         page = browser.new_page(viewport={"width": 1440, "height": 800}, reduced_motion="reduce")
         # A step that has run would show its worker, whose name holds the host's.
@@ -18,6 +18,8 @@ def main() -> None:
         page.keyboard.press("Enter")
         page.get_by_role("group", name="Diff").wait_for()
         page.screenshot(path=PICTURE)
+        up.terminate()
+        up.wait()
 
 
 if __name__ == "__main__":
