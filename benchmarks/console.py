@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 import psutil
-from playwright.sync_api import Browser
+from playwright.sync_api import BrowserContext
 
 from benchmarks import report
 from benchmarks.options import positive
@@ -24,7 +24,6 @@ window.shownAt = new Promise((resolve) => {
   look();
 });
 """
-VIEWS = {"graph": ".box", "timeline": ".lane"}
 
 
 def plans(count: int) -> dict[str, list[dict]]:
@@ -46,11 +45,10 @@ def cpu_ms() -> float:
     return 1000 * total
 
 
-def opening(browser: Browser, url: str, selector: str) -> tuple[float, float]:
+def opening(context: BrowserContext, url: str, selector: str) -> tuple[float, float]:
     """Milliseconds on the clock, and of CPU, which other work on the machine changes less."""
-    with browser.new_context() as context:  # with an empty cache
-        context.add_init_script(WATCH % (TOKEN, selector))
-        page = context.new_page()
+    with context.new_page() as page:
+        page.add_init_script(WATCH % (TOKEN, selector))
         page.wait_for_timeout(1000)  # for the new tab to settle
         before = cpu_ms()
         page.goto(url, wait_until="commit")
@@ -90,11 +88,12 @@ def main() -> None:
             project.serve("up", WAYBILL_URL="")  # which has compiled no plan yet
             print(f"| {options.steps:,} steps | Graph, first time | Graph | Timeline |\n|---|--:|--:|--:|")
             for run_id in runs:
-                graph, timeline = (
-                    [opening(browser, f"{project.url}/#/runs/{run_id}/{view}", mark) for _ in range(options.repeats)]
-                    for view, mark in VIEWS.items()
-                )
-                print(f"| {run_id} | {cell(graph[:1])} | {cell(graph)} | {cell(timeline)} |", flush=True)
+                url, repeats = f"{project.url}/#/runs/{run_id}", range(options.repeats)
+                with browser.new_context() as context:  # with an empty cache
+                    cold = opening(context, url, ".box")
+                    graph = [opening(context, url, ".box") for _ in repeats]
+                    timeline = [opening(context, f"{url}/timeline", ".lane") for _ in repeats]
+                print(f"| {run_id} | {cell([cold])} | {cell(graph)} | {cell(timeline)} |", flush=True)
         finally:
             project.close()
         print(f"\nIn ms, with CPU time in brackets. Chromium {browser.version}; {report.hardware()}")

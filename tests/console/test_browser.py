@@ -63,8 +63,9 @@ def test_the_link_signs_in_once_and_leaves_no_secret_behind(console):
 def test_only_the_consoles_own_files_need_no_token(console):
     policy = console.http.get("/").headers["content-security-policy"]
     assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
-    assert console.http.get("/console/app.js").headers["content-security-policy"] == policy
-    for path in ("/console/", "/console/nothing.js", "/console/%2e%2e/settings.py", "/v1/attention", "/openapi.json"):
+    folder = re.search(r"(/console/\w+)/app.js", console.http.get("/").text)[1]
+    assert console.http.get(f"{folder}/icon.svg").headers["content-security-policy"] == policy
+    for path in (folder, f"{folder}/nothing.js", f"{folder}/%2e%2e/settings.py", "/v1/attention", "/openapi.json"):
         assert console.http.get(path).status_code == 401, path
     asking = {"Origin": "http://127.0.0.1:1", "Access-Control-Request-Method": "POST"}
     assert "access-control-allow-origin" not in console.http.options("/v1/cancel", headers=asking).headers

@@ -85,6 +85,7 @@ async def test_a_step_that_no_worker_serves_is_stuck_and_holds_its_key(database_
         (hold,) = (await post(api, "fleet"))["holds"]
         assert (hold["what"], hold["holders"], hold["waiting"]) == ("door", ["r/each[0]"], 2)
         assert (await post(api, "project/list"))["projects"] == ["default"]
+        assert "<title>Waybill</title>" in (await api.http.get("/")).text
 
 
 async def test_a_step_that_waits_to_retry_is_stuck(tmp_path_factory):

@@ -4,21 +4,28 @@ import re
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from fastapi import FastAPI, Request, Response
-from starlette.staticfiles import StaticFiles
-from starlette.types import Scope
+from starlette.exceptions import HTTPException
 
 from waybill.api.service import Service
 
 FOLDER = Path(__file__).parents[1] / "console"
+# A browser runs a module only if its type is right, and a system's own table of types may be wrong.
+_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".mjs": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+    ".woff2": "font/woff2",
+}
 
 
-@cache
-def _headers() -> dict[str, str]:
+def _headers(index: bytes) -> dict[str, str]:
     """The import map is the one inline script, and is allowed by its hash."""
-    (imports,) = re.findall(b'<script type="importmap">(.*?)</script>', (FOLDER / "index.html").read_bytes(), re.DOTALL)
+    (imports,) = re.findall(b'<script type="importmap">(.*?)</script>', index, re.DOTALL)
     policy = (
         f"default-src 'none'; script-src 'self' 'sha256-{b64encode(sha256(imports).digest()).decode()}'; "
         "style-src 'self'; font-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -30,24 +37,29 @@ def _headers() -> dict[str, str]:
         "Cross-Origin-Opener-Policy": "same-origin",
         "Referrer-Policy": "no-referrer",
         "X-Content-Type-Options": "nosniff",
-        "Cache-Control": "no-cache",  # so that no module outlives an upgrade
     }
 
 
-class _Files(StaticFiles):
-    async def get_response(self, path: str, scope: Scope) -> Response:
-        response = await super().get_response(path, scope)
-        response.headers.update(_headers())
-        return response
+@cache
+def _files() -> dict[str, tuple[bytes, dict[str, str]]]:
+    """Bodies and headers, by path. Paths hold a hash of all the files, so a browser keeps them until an upgrade."""
+    paths = sorted(path for path in FOLDER.rglob("*") if path.suffix in _TYPES)
+    bodies = {PurePosixPath(path.relative_to(FOLDER)): path.read_bytes() for path in paths}
+    folder = f"console/{sha256(b''.join(bodies.values())).hexdigest()[:12]}/"
+    index = bodies.pop(PurePosixPath("index.html")).replace(b'"./', f'"./{folder}'.encode())
+    common = _headers(index)
+    kept = common | {"Cache-Control": "max-age=31536000, immutable"}
+    files = {f"/{folder}{name}": (body, kept | {"Content-Type": _TYPES[name.suffix]}) for name, body in bodies.items()}
+    return files | {"/": (index, common | {"Content-Type": _TYPES[".html"], "Cache-Control": "no-cache"})}
+
+
+async def _serve(request: Request) -> Response:
+    if found := _files().get(request.scope["path"]):
+        return Response(found[0], headers=found[1])
+    raise HTTPException(404)
 
 
 def add_console(app: FastAPI, service: Service) -> None:
-    files = _Files(directory=FOLDER)
-
-    async def index(request: Request) -> Response:
-        return await files.get_response("index.html", request.scope)
-
-    app.add_route("/", index, include_in_schema=False)
-    app.mount("/console", files)
-    names = (path.relative_to(FOLDER).as_posix() for path in FOLDER.rglob("*") if path.is_file())
-    service.open_paths |= {"/", *(f"/console/{name}" for name in names if name != "index.html")}
+    for path in ("/", "/console/{name:path}"):
+        app.add_route(path, _serve, ["GET"], include_in_schema=False)
+    service.open_paths |= _files().keys()

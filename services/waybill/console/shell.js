@@ -1,34 +1,38 @@
 // The frame around every page, and which page an address names.
 import { count } from "./lib/format.js";
 import { isHelpOpen, SHORTCUTS } from "./lib/keys.js";
+import { lazy } from "./lib/lazy.js";
 import { isOffline, LIVE, useOperation } from "./lib/live.js";
 import { link, route } from "./lib/route.js";
 import { caller, signOut } from "./lib/session.js";
 import { useStore } from "./lib/store.js";
 import { nextTheme, theme } from "./lib/theme.js";
 import { html, useErrorBoundary } from "./lib/view.js";
-import { Fleet } from "./pages/fleet.js";
-import { Inbox, totalOf } from "./pages/inbox.js";
-import { Runs } from "./pages/runs.js";
-import { Schedules } from "./pages/schedules.js";
 import { IconButton, Toast } from "./parts/action.js";
 import { Dialog } from "./parts/dialog.js";
-import { Icon } from "./parts/icon.js";
+import { Icon, Logo } from "./parts/icon.js";
+import { totalOf } from "./parts/kinds.js";
 import { Empty, Notice } from "./parts/notices.js";
 import { ProjectPicker } from "./parts/projects.js";
-import { Run } from "./run/run.js";
 
 const PAGES = [
-  ["", "Inbox", "inbox", Inbox],
-  ["runs", "Runs", "runs", Runs],
-  ["fleet", "Fleet", "fleet", Fleet],
-  ["schedules", "Schedules", "clock", Schedules],
+  ["", "Inbox", "inbox", lazy(() => import("./pages/inbox.js"), "Inbox")],
+  ["runs", "Runs", "runs", lazy(() => import("./pages/runs.js"), "Runs")],
+  ["fleet", "Fleet", "fleet", lazy(() => import("./pages/fleet.js"), "Fleet")],
+  ["schedules", "Schedules", "clock", lazy(() => import("./pages/schedules.js"), "Schedules")],
 ];
+const Run = lazy(() => import("./run/run.js"), "Run");
+
+const Fault = ({ fault }) => html`
+  <${Empty} icon="warning" tone="bad" title="This page could not be drawn">
+    <p role="alert">${String(fault)}</p>
+    <button class="button" onClick=${() => location.reload()}>Reload</button>
+  <//>`;
 
 function Content({ parts: [first = "", runId, tab], query, attention }) {
   const [fault] = useErrorBoundary((error) => console.error(error));
   const Page = PAGES.find(([name]) => name === first)?.[3];
-  if (fault) return html`<${Empty} icon="warning" tone="bad" title="This page could not be drawn"><p>${String(fault)}</p><//>`;
+  if (fault) return html`<${Fault} fault=${fault} />`;
   if (first === "runs" && runId) return html`<${Run} runId=${runId} tab=${tab} query=${query} />`;
   if (Page) return html`<${Page} query=${query} attention=${attention} />`;
   return html`<${Empty} icon="search" title="There is no such page"><a class="button" href=${link([])}>Go to the inbox</a><//>`;
@@ -46,7 +50,7 @@ function Sidebar({ current, waiting }) {
   const shade = useStore(theme);
   return html`
     <header class="sidebar">
-      <a class="brand" href=${link([])}><img src="console/icon.svg" alt="" width="24" height="24" /><span>Waybill</span></a>
+      <a class="brand" href=${link([])}><${Logo} size="24" /><span>Waybill</span></a>
       <${ProjectPicker} />
       <nav aria-label="Pages">
         ${PAGES.map(([page, title, icon]) => html`

@@ -2,13 +2,12 @@
 import { count } from "../lib/format.js";
 import { link } from "../lib/route.js";
 import { html } from "../lib/view.js";
+import { totalOf } from "../parts/kinds.js";
 import { Letters } from "../parts/letters.js";
 import { Empty, Loaded, Section } from "../parts/notices.js";
 import { Page } from "../parts/page.js";
 import { Questions } from "../parts/question.js";
 import { StuckList } from "../parts/stuck.js";
-
-export const totalOf = (attention) => attention.total_questions + attention.stuck.length + attention.dead_letters;
 
 function Waiting({ attention }) {
   const { questions, total_questions: asked, stuck, dead_letters: letters } = attention;

@@ -5,6 +5,7 @@ import { credential, signIn, whySignedOut } from "../lib/session.js";
 import { useStore } from "../lib/store.js";
 import { html, useEffect } from "../lib/view.js";
 import { useAction } from "../parts/action.js";
+import { Logo } from "../parts/icon.js";
 import { Notice, Problem, Prose } from "../parts/notices.js";
 import { useTitle } from "../parts/page.js";
 
@@ -37,9 +38,9 @@ export function SignIn() {
   return html`
     <main class="sign-in">
       <form class="card" onSubmit=${submit}>
-        <img src="console/icon.svg" alt="" width="40" height="40" />
+        <${Logo} size="40" />
         <h1>Sign in to Waybill</h1>
-        <p class="muted">Open the link that <code>waybill up</code> printed, or paste a token.</p>
+        <p class="muted">Open the link that <code>waybill up</code> or <code>waybill console</code> prints, or paste a token.</p>
         ${why && !action.error && html`<${Notice} tone="warn" role="status"><${Prose} text=${why} /><//>`}
         <${Problem} error=${action.error} />
         <div class="field">

@@ -44,3 +44,5 @@ const PATHS = {
 
 export const Icon = ({ name }) =>
   html`<svg class="icon icon-${name}" viewBox="0 0 16 16" aria-hidden="true"><path d=${PATHS[name]} /></svg>`;
+
+export const Logo = ({ size }) => html`<img src=${import.meta.resolve("../icon.svg")} alt="" width=${size} height=${size} />`;

@@ -6,19 +6,11 @@ import { AnswerAll, Answers } from "./answers.js";
 import { Change } from "./diff.js";
 import { Findings } from "./findings.js";
 import { Icon } from "./icon.js";
+import { kindOf } from "./kinds.js";
 import { Moment } from "./notices.js";
 import { Text } from "./value.js";
 
-const KINDS = {
-  approval: ["Approval", "person", "warn"],
-  check: ["Review", "shield", "warn"],
-  form: ["Question", "form", "busy"],
-  decision: ["Decision", "warning", "bad"],
-  budget: ["Budget", "coin", "warn"],
-};
 const FALLBACKS = { fail: "Fails", skip: "Is skipped", defaults: "Takes the defaults" };
-
-export const kindName = (question) => KINDS[question.kind]?.[0] ?? "Question";
 
 export const StepCrumb = ({ runId, runName, stepId }) => html`
   <a class="crumb" href=${runLink(runId, stepId)}>
@@ -46,11 +38,11 @@ function Wording({ text }) {
 
 export function Question({ asked, isInPanel }) {
   const { run_id: runId, question, findings = [] } = asked;
-  const [, icon, tone] = KINDS[question.kind] ?? KINDS.approval;
+  const { name, icon, tone } = kindOf(question);
   return html`
-    <article class="card question" data-row tabindex="-1" aria-label="${kindName(question)}: ${runId} ${question.step_id}">
+    <article class="card question" data-row tabindex="-1" aria-label="${name}: ${runId} ${question.step_id}">
       <header>
-        <span class="badge tone-${tone}"><${Icon} name=${icon} />${kindName(question)}</span>
+        <span class="badge tone-${tone}"><${Icon} name=${icon} />${name}</span>
         ${!isInPanel && html`<${StepCrumb} runId=${runId} runName=${asked.run_name} stepId=${question.step_id} />`}
         <span class="muted deadline">${FALLBACKS[question.fallback]} <${Moment} at=${question.expires_at} /></span>
       </header>

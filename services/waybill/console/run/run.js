@@ -1,22 +1,26 @@
 // A run's page: its heading, its tabs, and the panel of the step that is chosen.
 import { firstLine, hasEnded } from "../lib/format.js";
+import { lazy } from "../lib/lazy.js";
 import { CALM, LIVE, useOperation } from "../lib/live.js";
 import { here, link } from "../lib/route.js";
 import { html, useEffect, useState } from "../lib/view.js";
+import { kindOf } from "../parts/kinds.js";
 import { Loaded, Notice, Prose } from "../parts/notices.js";
 import { useTitle } from "../parts/page.js";
-import { kindName } from "../parts/question.js";
-import { Conversation } from "./conversation.js";
-import { Evidence } from "./evidence.js";
 import { Graph } from "./graph.js";
 import { Heading } from "./heading.js";
-import { Output } from "./output.js";
-import { BoxPanel, StepPanel } from "./panel.js";
-import { Receipts } from "./receipts.js";
-import { Spend } from "./spend.js";
-import { Timeline } from "./timeline.js";
 
-const TABS = { Graph, Timeline, Conversation, Evidence, Receipts, Spend, Output };
+const TABS = {
+  Graph,
+  Timeline: lazy(() => import("./timeline.js"), "Timeline"),
+  Conversation: lazy(() => import("./conversation.js"), "Conversation"),
+  Evidence: lazy(() => import("./evidence.js"), "Evidence"),
+  Receipts: lazy(() => import("./receipts.js"), "Receipts"),
+  Spend: lazy(() => import("./spend.js"), "Spend"),
+  Output: lazy(() => import("./output.js"), "Output"),
+};
+const StepPanel = lazy(() => import("./panel.js"), "StepPanel");
+const BoxPanel = lazy(() => import("./panel.js"), "BoxPanel");
 
 function Banners({ run, every, chosen }) {
   const { data } = useOperation("attention", { run_id: run.id }, every);
@@ -32,7 +36,7 @@ function Banners({ run, every, chosen }) {
       <//>`}
     ${asked && (more > 0 || asked.question.step_id !== chosen) && html`
       <${Notice} tone="warn" icon="person">
-        <p class="clip"><strong>${kindName(asked.question)}: </strong>${firstLine(asked.question.text)}</p>
+        <p class="clip"><strong>${kindOf(asked.question).name}: </strong>${firstLine(asked.question.text)}</p>
         ${more > 0 && html`<a href=${link([])}>${more} more</a>`}
         <a class="button" href=${here({ step: asked.question.step_id, box: null })}>Answer</a>
       <//>`}`;

@@ -1,5 +1,6 @@
 """Folds sibling steps that are too many to draw into a few boxes."""
 
+from functools import lru_cache
 from graphlib import TopologicalSorter
 from itertools import groupby
 from typing import NamedTuple
@@ -17,6 +18,7 @@ class Box(NamedTuple):
     needs: list[int]  # other boxes, by their place in the list
 
 
+@lru_cache(maxsize=8)  # a live run is asked for every second
 def in_order(group: Node) -> list[tuple[int, str]]:
     """Its steps with their depths, each after all that it waits for, and otherwise as the plan has them."""
     depths: dict[str, int] = {}
@@ -25,6 +27,7 @@ def in_order(group: Node) -> list[tuple[int, str]]:
     return sorted(((depths[name], name) for name in group.children), key=lambda each: each[0])
 
 
+@lru_cache(maxsize=8)
 def fold(group: Node) -> list[Box]:
     """Each box is a stretch of that order, so the boxes have no cycle."""
     stretches = _stretches(in_order(group))
