@@ -128,6 +128,22 @@ def test_a_branch_that_is_checked_out_stays_and_the_result_gets_one_of_its_own(s
     assert "on waybill/r, since main is checked out" in result.steps["each[0].merge_fix"].summary
 
 
+@pytest.mark.parametrize("is_rewritten", [False, True])
+def test_a_new_branch_takes_in_what_its_source_gained_overnight(start, repo, crew, is_rewritten):
+    waybill = start(approve=["merge"])
+    result_of(waybill, [edit("a", {"a.txt": "A\n"}), merge("a")])
+    if is_rewritten:
+        repo.git("commit", "--amend", "-qm", "Another history")
+    repo.commit({"overnight": "o\n"})
+    repo.git("switch", "-qc", "feature")
+    repo.commit({"unrelated": "u\n"})
+    waybill.approve("r", "merge_a")
+
+    assert waybill.wait("r").state == "COMPLETED"
+    assert repo.changed("waybill/r").keys() == ({"a.txt"} if is_rewritten else {"a.txt", "overnight"})
+    assert ["overnight" in visit["files"] for visit in crew.visits("merge")] == ([] if is_rewritten else [True])
+
+
 def test_prune_keeps_a_run_whose_commit_was_never_merged(start, tmp_path):
     waybill = start()
     result_of(waybill, [edit("a", {"a.txt": "A\n"}), merge("a")], "merged")

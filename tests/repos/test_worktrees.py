@@ -164,4 +164,5 @@ def test_a_replan_keeps_a_commit_and_redoes_what_was_built_on_another(start, rep
     new = waybill.wait("r", steps=True)
     assert new.steps["apart"].commit == old.steps["apart"].commit
     assert [visit["files"]["a.txt"] for visit in crew.visits("second")] == ["old\n", "old\n", "new\n", "new\n"]
-    assert repo.changed("waybill/r") == {"a.txt": "new\n", "b.txt": "second\n", "c": "c\n"}
+    assert repo.changed("waybill/r") == {"a.txt": "new\n", "b.txt": "second\n", "c": "c\n", "later": "not pinned\n"}
+    assert not any("later" in visit["files"] for visit in crew.visits("second"))

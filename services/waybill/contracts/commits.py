@@ -1,6 +1,6 @@
 """Commits travel as git bundles in the artifact store, so workers need no common disk and no right to push."""
 
-from typing import Annotated
+from typing import Annotated, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -13,6 +13,7 @@ CommitId = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
 class Pin(TypedDict):
     commit: CommitId
     place: str  # the repository's URL or absolute path
+    branch: NotRequired[str | None]  # that the commit was the tip of
 
 
 class Commit(TypedDict):

@@ -61,6 +61,7 @@ class Checkout(Message):
 
     name: str = Field(description="One of the team's `repos`")
     commit: CommitId = Field(description="Pinned for the whole run")
+    branch: str | None = Field(default=None, description="The branch that the commit was pinned from")
     starts: list[Commit] = []
     resolve: Commit | None = Field(default=None, description="Merged in last, with its conflicts left in the files")
     draft: Change | None = Field(default=None, description="An earlier round's or agent's edits, to go on from")

@@ -88,9 +88,11 @@ def checkout(state: Slice, step: Step) -> Checkout | None:
     if step.repo is None:
         return None
     starts = [] if step.into else [head for head in step.heads if head["repo"] == step.repo]
+    pin = state.step(step.run_id, "").pins[step.repo]
     return Checkout(
         name=step.repo,
-        commit=state.step(step.run_id, "").pins[step.repo]["commit"],
+        commit=pin["commit"],
+        branch=pin.get("branch"),
         starts=[Commit(id=head["id"], bundle=head["bundle"]) for head in starts],
         resolve=Commit(id=step.merging["id"], bundle=step.merging["bundle"]) if step.merging else None,
         draft=step.change if step.writes else None,

@@ -7,6 +7,7 @@ from typing import Any
 from waybill.agents.base import Job, Succeeded
 from waybill.artifacts.base import Artifacts
 from waybill.contracts.calls import BeginEffect, EndEffect
+from waybill.contracts.envelope import Checkout
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_FINDINGS
 from waybill.contracts.team import MERGE
@@ -24,7 +25,7 @@ async def merge(
     checkout = job.request.body.repo
     assert checkout and checkout.resolve
     branch, onto, tip = await _target(repository, asked["into"], asked["otherwise"])
-    tip = tip or checkout.commit
+    tip = tip or await _starting_point(checkout, repository, bench)
     await repository.fetch(tip)
     await bench.receive(checkout.resolve, store)
     message = f"Merge {asked['step']} into {branch}\n\n{trailers(job.request)}"
@@ -36,6 +37,15 @@ async def merge(
     why = f", since {asked['into']} is checked out" if branch != asked["into"] else ""
     change = await bench.change(commit, tip, checkout.commit, store)
     return Succeeded({"data": output}, summary=f"{asked['step']} as {commit[:12]} on {branch}{why}", change=change)
+
+
+async def _starting_point(checkout: Checkout, repository: Repository, bench: Workbench) -> str:
+    """A new branch takes in what the run's source gained meanwhile, so that both are checked together and can land."""
+    newest = await repository.tip(checkout.branch) if checkout.branch else None
+    if newest is None or newest == checkout.commit:
+        return checkout.commit
+    await repository.fetch(newest)
+    return newest if await bench.contains(newest, checkout.commit) else checkout.commit
 
 
 async def _target(repository: Repository, branch: str, otherwise: str) -> tuple[str, str | None, str | None]:

@@ -46,7 +46,12 @@ class Repository:
             known = [line.partition(_HEADS)[2] for line in listed]
             lack = f"branch {self.spec.branch!r}{nearest(self.spec.branch, known)}" if self.spec.branch else "commit"
             raise StepError(f"repository {self.name!r} ({self.place}) has no {lack}")
-        return Pin(commit=commit, place=self.place)
+        return Pin(commit=commit, place=self.place, branch=self.spec.branch or await self._current_branch())
+
+    async def _current_branch(self) -> str | None:
+        listed = (await self._reach("ls-remote", "--symref", "--", self.place, "HEAD")).text
+        found = re.search(rf"^ref: {_HEADS}(.+)\tHEAD$", listed, re.MULTILINE)
+        return found[1] if found else None
 
     async def tip(self, branch: str | None) -> str | None:
         ref = f"{_HEADS}{branch}" if branch else "HEAD"
