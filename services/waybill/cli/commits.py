@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from waybill.cli import running
+from waybill.cli.following import Follower
 from waybill.cli.text import counted, harmless, one_line, show, show_json, tell, write
 from waybill.contracts.errors import Conflict, NotFound, Refused, nearest
 from waybill.contracts.receipt import RunState
@@ -47,10 +48,15 @@ def _diffs(result: RunResult, step_id: str | None) -> dict[str, Reference]:
     return found
 
 
+class _BeforeLanding(Follower):
+    def _print_outcome(self, result: RunResult) -> None:
+        """What is landed is the outcome."""
+
+
 async def land(run_id: str, branch: str | None, as_json: bool) -> None:
     if (result := await _status(run_id)).state == RunState.RUNNING:
         with redirect_stdout(sys.stderr):
-            await running.wait(run_id, as_json=False, quiet=False)
+            await running.follow(_BeforeLanding(run_id, as_json=False, quiet=False))
         result = await _status(run_id)
     try:
         # All are checked before any is moved.

@@ -96,6 +96,10 @@ class Follower:
                     tell(f"warning: {one_line(agent.warning, 1_000)}")
 
     def _print(self, result: RunResult) -> None:
+        self._print_state(result)
+        self._print_outcome(result)
+
+    def _print_state(self, result: RunResult) -> None:
         if result.state == RunState.BLOCKED:
             for question in result.questions[:MAX_QUESTIONS_SHOWN]:
                 tell(describe_question(self.run_id, question))
@@ -106,6 +110,8 @@ class Follower:
             tell(f"run {self.run_id} {ending(result)}")
             if result.files:
                 tell(f"it made {counted(len(result.files), 'file')}: waybill output {self.run_id} --to FOLDER")
+
+    def _print_outcome(self, result: RunResult) -> None:
         if not self._quiet:
             for line in merged(result):
                 tell(line)

@@ -57,7 +57,11 @@ async def resume(run_id: str, team: Path | None, as_json: bool, quiet: bool) -> 
 
 
 async def wait(run_id: str, as_json: bool, quiet: bool) -> int:
-    settings, follower = load_settings(), Follower(run_id, as_json, quiet)
+    return await follow(Follower(run_id, as_json, quiet))
+
+
+async def follow(follower: Follower) -> int:
+    settings = load_settings()
     if settings.api_url() is None:
         return await follow_here(settings, follower, None)
     async with connect(settings) as client:

@@ -28,6 +28,8 @@ async def up(path: Path | None, also: list[str], a2a: list[Path] | None) -> None
     settings, path = load_settings(), path or DEFAULT_TEAM
     if names := ", ".join(name for name in settings.fleet_variables if name != "WAYBILL_URL"):
         raise Refused(f"`waybill up` uses no server, but {names} is set; unset it, or run `waybill orchestrator`")
+    if path == DEFAULT_TEAM and not path.exists():
+        raise Refused(f"there is no {path} here; `waybill init` writes one, and --team FILE takes a plan's `agents:`")
     team_file, token = TeamFile(load_team(path), path), settings.token or secrets.token_urlsafe(32).lstrip("-")
     started, plans = asyncio.Event(), served_plans(a2a, team_file.team)
     started.set()

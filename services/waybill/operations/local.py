@@ -85,6 +85,10 @@ async def home_ledger(home: Path, *, create: bool) -> AsyncIterator[Database]:
     database = await patiently(partial(open_database, location), OPEN_PATIENCE_SECONDS)
     try:
         yield database
+    except NotFound as error:
+        if not ledger_file(home).exists():
+            error.args = (f"{error}\n{home.absolute()} holds no ledger: go to the run's folder, or set WAYBILL_HOME",)
+        raise
     finally:
         await database.close()
 

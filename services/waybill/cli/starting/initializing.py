@@ -60,7 +60,7 @@ async def init(test: str | None, clients: Sequence[str], as_json: bool) -> None:
     show(
         f"\nNext:\n  waybill doctor {PLAN}\n"
         f"""  waybill run {PLAN} --id night --input issues='["First issue", "Second issue"]'\n"""
-        "  waybill approve night --all\n  waybill land night"
+        "  waybill diff night\n  waybill approve night --all\n  waybill land night"
     )
 
 
