@@ -23,6 +23,9 @@ _GATHER_SECONDS = 0.1
 _EXIT_SECONDS = 2.0  # the SDK's own shutdown would wait 30 s for a collector that is away
 _QUEUE_SPANS = 32_768  # the SDK's 2,048 are fewer than one commit can close
 
+_last_needed: "dict[Exporter, Future[None]]" = {}
+atexit.register(lambda: wait(_last_needed.values(), _EXIT_SECONDS))
+
 
 class _GivenIds(IdGenerator, threading.local):
     span: Span
@@ -52,9 +55,7 @@ class Exporter:
         self._tracer = self._provider.get_tracer("waybill")
         self._due = threading.Event()
         self._next_flush = _flush()
-        self._last_needed: list[Future[None]] = []
         threading.Thread(target=self._flush_when_due, name="waybill traces", daemon=True).start()
-        atexit.register(lambda: wait(self._last_needed, _EXIT_SECONDS))
 
     def samples(self, trace_id: str) -> bool:
         return self._sampler.should_sample(Context(), int(trace_id, 16), "run").decision is Decision.RECORD_AND_SAMPLE
@@ -63,8 +64,7 @@ class Exporter:
         """Resolves once the collector has them, or the SDK has given up."""
         for span in spans:
             self._record(span)
-        flush = self._next_flush
-        self._last_needed = [flush]
+        flush = _last_needed[self] = self._next_flush
         self._due.set()
         return flush
 
