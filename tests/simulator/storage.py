@@ -9,6 +9,7 @@ from waybill.artifacts.base import MissingArtifact
 from waybill.contracts.errors import Unavailable
 from waybill.contracts.limits import MAX_INLINE_BYTES
 from waybill.core.encoding import encode
+from waybill.core.schemas import schema_findings
 from waybill.ledger.migrate import migrate
 from waybill.ledger.sqlite import SqliteDatabase
 
@@ -74,6 +75,9 @@ class Artifacts:
         name = sha256(content).hexdigest()
         self.blobs[name] = content
         return {"sha256": name, "size": len(content)}
+
+    def mismatches(self, schema, value):
+        return schema_findings(schema, self.load(value))
 
     def load(self, value):
         if "data" in value:

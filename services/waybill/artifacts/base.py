@@ -48,6 +48,11 @@ class Artifacts(ABC):
         with self.open(sha256) as source, target.open("wb") as file:
             shutil.copyfileobj(source, file)
 
+    def mismatches(self, schema: dict[str, Any], value: Value) -> list[str]:
+        from waybill.schema_process import bounded_findings
+
+        return bounded_findings(schema, self.load(value))
+
     def load(self, value: Value) -> Any:
         if "data" in value:
             return value["data"]  # type: ignore[typeddict-item]

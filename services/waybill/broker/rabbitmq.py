@@ -16,6 +16,7 @@ from waybill.broker.handlers import handled
 from waybill.broker.intake import Intake
 from waybill.broker.link import Link
 from waybill.broker.mending import Mender
+from waybill.broker.properties import tolerate_malformed
 from waybill.broker.publisher import Publisher
 from waybill.broker.subscription import Subscription
 from waybill.broker.topology import Speakers
@@ -26,13 +27,12 @@ from waybill.contracts.topology import DEAD_LETTERS, HEARTBEATS, REPORTS
 
 class RabbitBroker:
     def __init__(self, url: str) -> None:
+        tolerate_malformed()
         endpoint = Endpoint(url)
         self._speakers = Speakers(endpoint.vhost, endpoint.login)
         self._troubles = Troubles(str(endpoint))
         self._publisher = Publisher(Link(endpoint, "publishing", self._troubles), endpoint.login, self._troubles)
         self._reading = Link(endpoint, "reading", self._troubles)
-        # A message whose properties the client cannot parse breaks its connection, and ends among the dead letters.
-        self._reading_dead = Link(endpoint, "reading dead letters", self._troubles)
         self._mender = Mender(endpoint)
         self._attached: dict[asyncio.TaskGroup, tuple[str, str]] = {}  # the address and the queue of each `consume`
         # It logs each failed try, with a traceback; Troubles logs the cause once.
@@ -118,7 +118,7 @@ class RabbitBroker:
 
     @asynccontextmanager
     async def _subscribe(self, address: str) -> AsyncIterator[Subscription]:
-        link = self._reading_dead if address == DEAD_LETTERS else self._reading
+        link = self._reading
         try:
             with failing_as_unavailable(f"read {address}"):
                 async with link.channel() as channel:
@@ -145,7 +145,7 @@ class RabbitBroker:
         return None
 
     async def close(self) -> None:
-        parts = self._publisher, self._reading, self._reading_dead, self._mender
+        parts = self._publisher, self._reading, self._mender
         await asyncio.gather(*(part.close() for part in parts))
 
 

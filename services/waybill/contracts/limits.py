@@ -21,11 +21,16 @@ MAX_PLAN_STEPS = 20_000
 MAX_PLAN_VALUES = 1_000_000  # keys and values, with aliases expanded
 MAX_PROBLEMS = 50  # reported for one plan or team
 MAX_SCHEMA_APPLICATIONS = 10_000  # subschemas that apply to one value
+MAX_SCHEMA_PATTERN_CHARS = 50_000  # of one schema's patterns, with their repeats written out
+MAX_SCHEMA_SECONDS = 10  # of processor time, for one check
+MAX_SCHEMA_MEMORY_BYTES = 2 * 1024**3  # beside what the value takes
 MAX_EXPRESSION_CHARS = 4_000
 MAX_EXPRESSION_DEPTH = 20
 MAX_TEMPLATE_STATEMENTS = 1_000  # in one string
 MAX_TEMPLATE_FUEL = 2_000_000  # minijinja's instructions, for one rendering
 MAX_TEMPLATE_BYTES = 128 * 1024**2  # what one rendering may compute on and write
+COMMIT_TEMPLATE_FUEL = 5_000  # a rendering that needs more of either is done again, outside the commit
+COMMIT_TEMPLATE_BYTES = 256 * 1024
 MAX_ITEMS = 1_000_000
 PAGE_STEPS = 1_000  # steps that one transaction creates, joins or cancels for one parent
 
@@ -47,6 +52,9 @@ MAX_DELEGATED_STEPS = 10_000  # in one run
 
 MAX_PATTERNS = 1_000  # in one step's `writes`
 MAX_PATTERN_CHARS = 500
+MAX_HELD_WILDCARDS = 16  # a step with more such patterns holds the folders that they start in
+COMMIT_PATH_MATCHES = 2_000  # changed paths times patterns; more are compared outside the commit
+MAX_CHECKED_DIFF_BYTES = 512 * 1024  # in a checker's input; a larger diff also comes as a file
 MAX_HEADS = 1_000  # separate commits that one step follows
 MAX_REMERGES = 10  # times that a merge starts again, after a conflict or a move of its branch
 

@@ -47,6 +47,9 @@ class Values(Protocol):
 
     def keep(self, data: Any, *, by_reference: bool = False) -> Value: ...
 
+    def mismatches(self, schema: dict[str, Any], value: Value) -> list[str]:
+        """How the value departs from a JSON Schema."""
+
 
 def digest(data: Any) -> str:
     return sha256(compact(data).encode()).hexdigest()

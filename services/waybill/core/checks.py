@@ -5,7 +5,7 @@ from typing import Any
 
 from waybill.contracts.envelope import ORCHESTRATOR
 from waybill.contracts.errors import StepError
-from waybill.contracts.limits import MAX_FINDINGS, MAX_SUMMARY_CHARS
+from waybill.contracts.limits import MAX_CHECKED_DIFF_BYTES, MAX_FINDINGS, MAX_SUMMARY_CHARS
 from waybill.contracts.plan import Check, Stop
 from waybill.contracts.receipt import Evidence, Finding, State
 from waybill.contracts.team import MERGE, USER
@@ -14,7 +14,6 @@ from waybill.core import budgets, endings, exhaustion, failure, heads, merging, 
 from waybill.core.computing import Deferred, compute
 from waybill.core.encoding import encode, shorten
 from waybill.core.lifecycle import subject
-from waybill.core.schemas import schema_findings
 from waybill.core.scope import NULL, results_of, scope_of
 from waybill.core.starting import holds
 from waybill.core.state import Step
@@ -22,6 +21,7 @@ from waybill.core.turn import Turn
 
 Verdict = tuple[bool, list[Finding]]
 _SCOPE = "scope"
+_WHOLE_DIFF = "whole-change.diff"
 
 
 def go_on(turn: Turn, step: Step) -> None:
@@ -137,7 +137,7 @@ def _built_in(turn: Turn, step: Step, check: Check, place: int) -> tuple[str, Ve
         name, problems = "plan", proposals.findings(turn.state, turn.team, step)
     elif schema is not None:
         name = "schema"
-        problems = compute(turn, step, f"check {place}", lambda values: schema_findings(schema, values.load(output)))
+        problems = compute(turn, step, f"check {place}", lambda values: values.mismatches(schema, output))
     else:
         template = turn.state.node(step).expects[place]
         scope = scope_of(turn.state, merging.author(turn.state, step) if step.role == "rework" else step, [template])
@@ -152,18 +152,23 @@ def _send_to_checker(turn: Turn, step: Step, agent: str) -> None:
         raise StepError(f"agent {agent!r} did the work, so it cannot also check it")
     doer = merging.author(turn.state, step) if step.into else step
     given, output, change = doer.input or doer.item or NULL, doer.output or NULL, step.change
+    patch = change["diff"] if change and agent != USER else None  # a person's question carries it
+    whole = {_WHOLE_DIFF: patch} if patch and patch["size"] > MAX_CHECKED_DIFF_BYTES else {}
 
     def work(values: Values) -> Value:
         diff = None
-        if change and agent != USER:  # whose question carries it
-            with values.open(change["diff"]["sha256"]) as file:
-                diff = file.read().decode(errors="replace")
+        if patch:
+            with values.open(patch["sha256"]) as file:
+                diff = file.read(MAX_CHECKED_DIFF_BYTES).decode(errors="replace")
+            if whole:
+                where = f"All {patch['size']:,} bytes are in {_WHOLE_DIFF}, among the step's files"
+                diff = f"This is only the start of the diff. {where}; judge the whole change.\n\n{diff}"
         return values.keep({"input": values.load(given), "output": values.load(output), "diff": diff})
 
     value = compute(turn, step, f"check {len(step.evidence)}", work)
     check_id = step.helper_id(step.helpers + 1)
     turn.record(step, "checking", helpers=step.helpers + 1, awaits=check_id)
-    fields = {"node": step.node, "agent": agent, "input": value, "input_files": doer.files}
+    fields = {"node": step.node, "agent": agent, "input": value, "input_files": doer.files | whole}
     turn.advance(turn.create(step, check_id, role="check", **fields, **heads.view_of(step, change)))
 
 

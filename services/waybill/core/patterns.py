@@ -3,10 +3,11 @@
 `*` and `?` stay within a name, `**` spans folders, and every other character stands for itself.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
-from waybill.contracts.limits import MAX_PATTERN_CHARS
+from waybill.contracts.limits import MAX_HELD_WILDCARDS, MAX_PATTERN_CHARS
 
 _ANY_FOLDERS = "**"
 
@@ -47,7 +48,47 @@ def covers(pattern: str, path: str) -> bool:
 
 
 def outside(patterns: list[str], paths: Iterable[str]) -> list[str]:
-    return [path for path in paths if not any(covers(pattern, path) for pattern in patterns)]
+    index = Index(patterns)
+    return [path for path in paths if not any(covers(pattern, path) for pattern in index.near(path))]
+
+
+def _stem(pattern: str) -> tuple[str, ...]:
+    """Its names before the first with a wildcard."""
+    return tuple(takewhile(lambda name: "*" not in name and "?" not in name, _names(pattern)))
+
+
+def to_hold(patterns: list[str]) -> list[str]:
+    """They cover at least as much. Wildcards are compared pair by pair, so many give way to their folders."""
+    wild = {pattern for pattern in patterns if _names(pattern)[len(_stem(pattern)) :] not in ([], [_ANY_FOLDERS])}
+    if len(wild) <= MAX_HELD_WILDCARDS:
+        return patterns
+    return list(dict.fromkeys("/".join([*_stem(each), _ANY_FOLDERS]) if each in wild else each for each in patterns))
+
+
+class Index:
+    """Two patterns can meet only if the stem of one begins the other's, so few need comparing."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._patterns: list[str] = []
+        self._longer: list[str] = []
+        self._by_name: dict[str, Index] = {}
+        for pattern in patterns:
+            node = self
+            for name in _stem(pattern.casefold()):
+                node._longer.append(pattern)
+                node = node._by_name.get(name) or node._by_name.setdefault(name, Index(()))
+            node._patterns.append(pattern)
+
+    def near(self, pattern: str) -> Iterator[str]:
+        """All that may overlap this pattern or path, and perhaps others."""
+        node = self
+        for name in _stem(pattern.casefold()):
+            yield from node._patterns
+            if name not in node._by_name:
+                return
+            node = node._by_name[name]
+        yield from node._patterns
+        yield from node._longer
 
 
 def overlap(one: str, other: str) -> bool:

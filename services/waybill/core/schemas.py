@@ -1,18 +1,21 @@
 """JSON Schema checks, which fetch nothing and whose patterns match in linear time."""
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote
 
 from waybill.contracts.errors import StepError
-from waybill.contracts.limits import MAX_FINDINGS, MAX_INLINE_BYTES, MAX_SCHEMA_APPLICATIONS
+from waybill.contracts.limits import MAX_FINDINGS, MAX_INLINE_BYTES
 from waybill.core.encoding import encode, shorten
 from waybill.core.lookup import path_text
+from waybill.core.schema_sizes import size_fault
+from waybill.core.schema_words import unknown_keywords
 
 if TYPE_CHECKING:
     from jsonschema_rs import Validator
 
 _FINDING_CHARS = 300
+_TYPES = 'the types are object, array, string, number, integer, boolean and "null", in quotes'
 
 
 def schema_findings(schema: dict[str, Any], data: Any) -> list[str]:
@@ -38,45 +41,19 @@ def schema_findings(schema: dict[str, Any], data: Any) -> list[str]:
 
 
 def schema_fault(schema: dict[str, Any]) -> str | None:
+    for at, cause in unknown_keywords(schema):
+        return _placed(at, cause)
+    if too_large := size_fault(schema):
+        return too_large
     try:
         _validator(schema)
-        if _most_applications(schema) > MAX_SCHEMA_APPLICATIONS:
-            return f"its $refs would check one value more than {MAX_SCHEMA_APPLICATIONS} times; simplify it"
     except StepError as error:
         return str(error)
-    except RecursionError:
-        return "its chain of $refs is too long; simplify it"
     return None
 
 
-def _most_applications(root: dict[str, Any]) -> int:
-    """How many subschemas may apply to one value. It doubles with each definition that names the next twice."""
-    counts: dict[int, int] = {}
-
-    def count(schema: Any) -> int:
-        if not isinstance(schema, dict):
-            return 0
-        if id(schema) not in counts:
-            counts[id(schema)] = 1  # what a cycle finds
-            parts = [schema.get(key) for key in ("not", "if", "then", "else")] + [_target(root, schema.get("$ref"))]
-            for key in ("allOf", "anyOf", "oneOf"):
-                parts += schema[key] if isinstance(schema.get(key), list) else []
-            counts[id(schema)] += sum(map(count, parts))
-        return counts[id(schema)]
-
-    def most(part: Any) -> int:
-        inner = part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
-        return max([count(part), *map(most, inner)])
-
-    return most(root)
-
-
-def _target(part: Any, reference: Any) -> Any:
-    if not isinstance(reference, str) or not reference.startswith("#/"):
-        return None
-    for key in unquote(reference).split("/")[1:]:
-        part = part.get(key.replace("~1", "/").replace("~0", "~")) if isinstance(part, dict) else None
-    return part
+def _placed(at: Sequence[str | int], cause: str) -> str:
+    return f"at {path_text(at)}, {cause}" if at else cause
 
 
 def _validator(schema: dict[str, Any]) -> "Validator":
@@ -90,4 +67,9 @@ def _validator(schema: dict[str, Any]) -> "Validator":
         cause = shorten(str(getattr(error, "message", error)), _FINDING_CHARS)
         if cause.endswith('is not a "regex"'):
             cause += "; patterns may not look ahead, look behind or refer back"
-        raise StepError(f"not a valid JSON Schema: {cause}") from None
+        at = getattr(error, "instance_path", [])
+        if at[-1:] == ["type"]:
+            cause = f"{shorten(encode(getattr(error, 'instance', None)).decode(), 60)} is not a type; {_TYPES}"
+        elif "Retrieval is disabled" in cause:
+            cause += "; copy that schema under $defs, and refer to it as '#/$defs/NAME'"
+        raise StepError(f"not a valid JSON Schema: {_placed(at, cause)}") from None

@@ -6,10 +6,11 @@ from typing import Any
 
 from waybill.contracts.limits import MAX_SUMMARY_CHARS
 from waybill.contracts.values import Value, Values
+from waybill.core.computing import TooLarge, is_in_commit
 from waybill.core.encoding import encode, shorten
 from waybill.core.slice import Slice
 from waybill.core.state import Step
-from waybill.core.templates import Template
+from waybill.core.templates import NotBrief, Template
 
 Path = tuple[str, ...]
 
@@ -41,7 +42,10 @@ class Scope:
                 place[path[-1]] = values.load(value)
         if ("inputs",) in template.reads:
             context.setdefault("inputs", {})
-        return template.render(context)
+        try:
+            return template.render(context, briefly=is_in_commit(values))
+        except NotBrief:
+            raise TooLarge from None
 
     def value(self, template: Template, values: Values) -> Value:
         """Naming a large value passes its reference."""

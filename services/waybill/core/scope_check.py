@@ -1,9 +1,9 @@
 """The check that comes before a step's own, in a repository: it changed something, and only what it may."""
 
-from waybill.contracts.limits import MAX_FINDINGS
+from waybill.contracts.limits import COMMIT_PATH_MATCHES, MAX_FINDINGS
 from waybill.contracts.values import Values
 from waybill.core import patterns
-from waybill.core.computing import compute
+from waybill.core.computing import TooLarge, compute, is_in_commit
 from waybill.core.state import Step
 from waybill.core.turn import Turn
 
@@ -18,6 +18,8 @@ def problems(turn: Turn, step: Step) -> list[str]:
         paths = values.load(change["paths"])
         if not (isinstance(paths, list) and paths and all(isinstance(path, str) for path in paths)):
             return ["it changed nothing"]
+        if is_in_commit(values) and len(paths) * len(writes) > COMMIT_PATH_MATCHES:
+            raise TooLarge
         strays = patterns.outside(writes, paths)
         more = f" and {len(strays) - MAX_FINDINGS} more" if len(strays) > MAX_FINDINGS else ""
         return [f"it changed {', '.join(strays[:MAX_FINDINGS])}{more}, {allowed}"] if strays else []

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import from_json
 
 from waybill.contracts.errors import StepError
-from waybill.contracts.limits import MAX_TEMPLATE_BYTES, MAX_TEMPLATE_FUEL
+from waybill.contracts.limits import COMMIT_TEMPLATE_BYTES, COMMIT_TEMPLATE_FUEL, MAX_TEMPLATE_BYTES, MAX_TEMPLATE_FUEL
 from waybill.core.encoding import encode, shorten
 from waybill.core.lookup import Keys, Missing, describe, look_up
 
@@ -27,6 +27,10 @@ class TemplateError(StepError):
     where: Keys = ()
 
 
+class NotBrief(Exception):
+    """A rendering needs more than the small allowance that it was given."""
+
+
 def fault(tag: str, cause: object) -> TemplateError:
     return TemplateError(f"{shorten(' '.join(tag.split()), 200)}: {shorten(str(cause), 600)}")
 
@@ -36,18 +40,21 @@ class Rendering:
 
     absent = object()
 
-    def __init__(self, context: Mapping[str, Any]) -> None:
+    def __init__(self, context: Mapping[str, Any], *, briefly: bool = False) -> None:
         self.context = context
         self.written: dict[int, list[Any]] = {}
-        self._bytes_left = MAX_TEMPLATE_BYTES
+        self._briefly = briefly
+        self._bytes_left = COMMIT_TEMPLATE_BYTES if briefly else MAX_TEMPLATE_BYTES
         self._tag = 0
 
     def run(self, program: str, tags: Sequence[str]) -> None:
         import minijinja
 
         try:
-            _environment().render_str(program, w=self)
+            _environment(COMMIT_TEMPLATE_FUEL if self._briefly else MAX_TEMPLATE_FUEL).render_str(program, w=self)
         except minijinja.TemplateError as error:
+            if self._briefly and error.kind == "OutOfFuel":
+                raise NotBrief from None
             cause = _TOO_MUCH if error.kind == "OutOfFuel" else error.detail or error.message.partition(" (in <")[0]
             raise fault(tags[self._tag], cause) from None
         except (Missing, StepError, TypeError, ValueError, AttributeError, RecursionError) as error:
@@ -161,14 +168,14 @@ class Rendering:
     def _spend(self, size_bytes: int) -> None:
         self._bytes_left -= size_bytes
         if self._bytes_left < 0:
-            raise StepError(_TOO_MUCH)
+            raise NotBrief if self._briefly else StepError(_TOO_MUCH)
 
 
 def syntax_fault(program: str) -> str | None:
     import minijinja
 
     try:
-        _environment().add_template("trial", program)
+        _environment(MAX_TEMPLATE_FUEL).add_template("trial", program)
     except minijinja.TemplateError as error:
         return error.detail or error.message.partition(" (in ")[0]
     return None
@@ -192,7 +199,7 @@ def _tojson(rendering: Rendering, value: Any, indent: int | None = None) -> str:
 
 
 @cache
-def _environment() -> "Environment":
+def _environment(fuel: int) -> "Environment":
     import minijinja
 
     def bound(function: Callable[..., Any]) -> Any:
@@ -200,7 +207,7 @@ def _environment() -> "Environment":
 
     filters: dict[str, Callable[..., Any]]
     filters = {"default": _default, "join": _join, "string": Rendering.text, "tojson": _tojson}
-    environment = minijinja.Environment(fuel=MAX_TEMPLATE_FUEL, undefined_behavior="strict", debug=False)
+    environment = minijinja.Environment(fuel=fuel, undefined_behavior="strict", debug=False)
     for name, function in filters.items():
         environment.add_filter(name, bound(function))
     return environment

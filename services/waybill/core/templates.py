@@ -7,10 +7,10 @@ from pydantic import JsonValue
 
 from waybill.contracts.errors import StepError
 from waybill.core.lookup import Keys, Missing, look_up
-from waybill.core.template_runtime import Rendering, TemplateError, fault, syntax_fault
+from waybill.core.template_runtime import NotBrief, Rendering, TemplateError, fault, syntax_fault
 from waybill.core.template_tags import OPENING, Cutter, Piece, Shown, Statement, program
 
-__all__ = ["STEP_FIELDS", "Template", "TemplateError"]
+__all__ = ["STEP_FIELDS", "NotBrief", "Template", "TemplateError"]
 
 STEP_FIELDS = ("output", "summary", "files", "state", "error", "commit")
 _FREE_REPEATS = 8  # of one path; past them, a small template could stand for a huge value
@@ -36,10 +36,11 @@ class Template:
         self._repetitive = len(paths) - len(set(paths)) > _FREE_REPEATS
         self.reads = frozenset(read for path in paths for read in _reads(path))
 
-    def render(self, context: Mapping[str, Any]) -> Any:
+    def render(self, context: Mapping[str, Any], *, briefly: bool = False) -> Any:
+        """`briefly`, it raises NotBrief after a few milliseconds' work."""
         if self._build is None:
             return self.source
-        rendering = Rendering(context)
+        rendering = Rendering(context, briefly=briefly)
         if self._program:
             rendering.run(self._program, self._tags)
         return self._build(rendering)

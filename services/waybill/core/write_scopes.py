@@ -1,5 +1,6 @@
 """Write scopes, and the branch that a merge moves. These holds outlast an attempt: they end with the step's checks."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ def _needed(turn: Turn, step: Step) -> Iterator[WriteScope]:
     place = digest(turn.state.step(step.run_id, "").pins[step.repo]["place"])[:12]
     if step.into:
         yield WriteScope(step.run_id, step.repo, place, _BRANCH, step.into)
-    for pattern in step.writes:
+    for pattern in patterns.to_hold(step.writes):
         yield WriteScope(step.run_id, step.repo, place, "paths", pattern)
 
 
@@ -55,10 +56,15 @@ def take(turn: Turn, step: Step, admission: Admission) -> Obstacle | None:
     needed = list(_needed(turn, step))
     holds = dict.fromkeys((scope.hold(SCOPE) for scope in needed), 1.0)
     if not holds.keys() <= step.holds.keys():
+        by_pattern = defaultdict(list)
+        for scope in needed:
+            by_pattern[scope.pattern].append(scope)
+        index = patterns.Index(by_pattern)
         # Marks first, so that no two of them overlap.
         for name in [*turn.state.holds_of_kind(WANTED), *turn.state.holds_of_kind(SCOPE)]:
             other = WriteScope.of_hold(name)
-            if name not in step.holds and any(other.overlaps(scope) for scope in needed):
+            near = (scope for pattern in index.near(other.pattern) for scope in by_pattern[pattern])
+            if name not in step.holds and any(map(other.overlaps, near)):
                 is_passed_over = name.startswith(SCOPE) and step.waits_in.startswith((SCOPE, WANTED))
                 marks = dict.fromkeys((scope.hold(WANTED) for scope in needed if is_passed_over), 1.0)
                 return Obstacle(name, f"waits for {other.title}", before=marks)

@@ -7,7 +7,7 @@ from pydantic_ai import ModelRetry, StructuredDict, UserError
 from pydantic_core import to_json
 
 from waybill.agents.model.session import Session
-from waybill.core.schemas import schema_findings
+from waybill.schema_process import bounded_findings
 
 _FINDING = {
     "type": "object",
@@ -53,7 +53,7 @@ def json_shape(schema: dict[str, Any], also: dict[str, Any] | None = None) -> Sh
         if not is_object and "result" not in output:
             raise ModelRetry("Give the output as the value of `result`.")
         data = output if is_object else output["result"]
-        if problems := schema_findings(schema, data) or (also and schema_findings(also, data)):
+        if problems := bounded_findings(schema, data) or (also and bounded_findings(also, data)):
             raise ModelRetry("; ".join(problems))
         return data
 
