@@ -21,6 +21,7 @@ from yarl import URL
 from waybill.artifacts.base import CHUNK_BYTES, ArtifactStore, Stored, absent, chunks_of, damaged, fill
 from waybill.contracts.errors import Refused, Unavailable
 from waybill.contracts.values import Reference
+from waybill.extras import how_to_install
 
 if TYPE_CHECKING:
     from obstore import ObjectMeta
@@ -156,9 +157,7 @@ def _connect(url: URL, bucket: str) -> S3Store:
     try:
         from obstore.store import S3Store
     except ImportError:
-        raise Refused(
-            "WAYBILL_ARTIFACTS_URL needs the extra `s3`: install Waybill again, as with pip install './waybill[s3]'"
-        ) from None
+        raise Refused(how_to_install("s3", "WAYBILL_ARTIFACTS_URL")) from None
 
     # A provider outranks all that obstore finds by itself: variables, token files and metadata services.
     def login() -> S3Credential:
