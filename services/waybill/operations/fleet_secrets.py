@@ -1,6 +1,6 @@
 """A new fleet's secrets, in a folder for each service, so that each can be shown only its own.
 
-The files named WAYBILL_* hold the only copies of the passwords. The servers' files are worked out from them each time.
+A password is kept in the URL that uses it. The servers' files are worked out from those each time.
 """
 
 import json
@@ -19,8 +19,8 @@ from waybill.contracts.errors import Refused
 
 MOUNTED_AT = "/secrets"
 _VHOST = "/"
-_OWN_NAMES = {"orchestrator", "agents", "postgres", "rabbitmq", "redis", "kustomization.yaml"}
-_HIDDEN = {".gitignore", ".draft", ".DS_Store"}
+_SERVICES = ("orchestrator", "postgres", "rabbitmq", "redis", "metrics")
+_OWN_NAMES = {*_SERVICES, "agents", "kustomization.yaml", ".gitignore", ".draft", ".DS_Store"}
 _EVERYTHING = {"configure": ".*", "read": ".*", "write": ".*"}
 _FOR_HEARTBEATS = "+@connection -client +eval +time +hset +hdel +zadd +zrem +zrangebyscore +pttl +pexpire"
 
@@ -31,6 +31,8 @@ def write_secrets(folder: Path, project: str, agents: Collection[str]) -> list[P
     files = _Files(folder)
     files.write(".gitignore", "*\n")
     files.secret("orchestrator/WAYBILL_TOKEN", "{}")
+    files.write("metrics/orchestrator", files.secret("orchestrator/WAYBILL_METRICS_TOKEN", "{}"))
+    worker_metrics_token = files.secret("metrics/workers", "{}")
     database = files.login("orchestrator/WAYBILL_DATABASE_URL", "postgresql://waybill:{}@postgres/waybill")
     broker = files.login("orchestrator/WAYBILL_BROKER_URL", "amqp://waybill:{}@rabbitmq/")
     redis = files.login("orchestrator/WAYBILL_REDIS_URL", "redis://waybill:{}@redis/0")
@@ -40,6 +42,7 @@ def write_secrets(folder: Path, project: str, agents: Collection[str]) -> list[P
         name = login_name(_VHOST, project, agent)
         broker = files.login(f"agents/{agent}/WAYBILL_BROKER_URL", f"amqp://{name}:{{}}@rabbitmq/")
         redis = files.login(f"agents/{agent}/WAYBILL_REDIS_URL", f"redis://{name}:{{}}@redis/0")
+        files.write(f"agents/{agent}/WAYBILL_WORKER_METRICS_TOKEN", worker_metrics_token)
         broker_users[name] = broker, permissions(project, agent)
         redis_users.append(_redis_user(name, redis, f"~waybill:{project}:* {_FOR_HEARTBEATS}"))
     # The broker keeps a login that its definitions leave out, so that of an agent that has left is listed as closed.
@@ -53,7 +56,7 @@ def write_secrets(folder: Path, project: str, agents: Collection[str]) -> list[P
     )
     # Protected mode would turn every other machine away, since anyone may ping.
     files.write("redis/redis.conf", "\n".join(["protected-mode no", 'save ""', *redis_users, ""]))
-    services = ["orchestrator", "postgres", "rabbitmq", "redis", *(f"agents/{agent}" for agent in agents)]
+    services = [*_SERVICES, *(f"agents/{agent}" for agent in agents)]
     files.write("kustomization.yaml", _kustomization(folder, services))
     return files.written
 
@@ -61,7 +64,7 @@ def write_secrets(folder: Path, project: str, agents: Collection[str]) -> list[P
 def _make_private(folder: Path) -> None:
     """What is inside is readable by all, since each server runs as another user. So nobody else may enter."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if others := sorted(path.name for path in folder.iterdir() if path.name not in _OWN_NAMES | _HIDDEN):
+    if others := sorted(path.name for path in folder.iterdir() if path.name not in _OWN_NAMES):
         raise Refused(f"{folder} holds other things, such as {others[0]!r}; name a new folder for the secrets")
     folder.chmod(0o700)
 

@@ -1,0 +1,1 @@
+"""Tries docker-compose.yml for real. It needs Docker and Python, and nothing installed."""
