@@ -35,7 +35,7 @@ x-service: &service
 
 x-worker: &worker
   <<: [*waybill, *service]
-  environment: &worker-environment
+  environment:
     WAYBILL_SECRETS_DIR: /secrets
     WAYBILL_WORKER_LISTEN: 0.0.0.0:7600
   healthcheck: *ready
@@ -43,9 +43,12 @@ x-worker: &worker
   stop_grace_period: 6h5m
   networks:
     default: {aliases: [workers]}
-  # Also the order of `down`: a worker needs the orchestrator to settle its last steps.
+  # A worker needs these to settle its last steps. With `restart`, it is stopped before any of them is replaced;
+  # otherwise an upgrade would wait for a drain that waits for the upgrade.
   depends_on:
-    orchestrator: {condition: service_healthy}
+    orchestrator: {condition: service_healthy, restart: true}
+    postgres: {condition: service_healthy, restart: true}
+    rabbitmq: {condition: service_healthy, restart: true}
 
 services:
   # Makes what is missing, and exits. Each volume is mounted by one service besides.

@@ -53,6 +53,11 @@ def sign_in(stack: Stack) -> None:
     confirm("admin" in stack.post("v1/whoami")["roles"], "the console's link signs in")
 
 
+def result_of(stack: Stack, run: str) -> Any:
+    until("a run's end", lambda: stack.post("v1/wait", run_id=run, seconds=5)["state"] != "RUNNING")
+    return stack.post("v1/status", run_id=run)
+
+
 def interrupt(stack: Stack, plan: object, verb: str) -> tuple[str, str, Any, Any]:
     """Returns the run, the container that was hit, and the step before and after."""
     containers = stack.containers(AGENT)
@@ -65,7 +70,7 @@ def interrupt(stack: Stack, plan: object, verb: str) -> tuple[str, str, Any, Any
     before = until("a running step", lambda: step_in("RUNNING", "DONE"))
     (container,) = (each for each in containers if each[:12] in before["worker"])
     stack.docker(verb, container)
-    until("the run's end", lambda: stack.post("v1/wait", run_id=run, seconds=5)["state"] != "RUNNING")
+    result_of(stack, run)
     return run, container, before, step_in("DONE")
 
 
@@ -76,7 +81,7 @@ def kill_a_worker(stack: Stack, plan: object, report: str) -> None:
             break
         stack.docker("start", container)
     confirm(after and after["worker"] != before["worker"], "a killed worker's step moves to another")
-    result = stack.post("v1/status", run_id=run)
+    result = result_of(stack, run)
     confirm(result["output"] == report and result["steps"]["report"]["state"] == "VERIFIED", "its run ends the same")
     confirm(sum(step["attempts"] for step in result["steps"].values()) == len(result["steps"]) + 1, "no other repeats")
 
@@ -93,6 +98,17 @@ def stop_a_worker(stack: Stack, plan: object) -> None:
     is_own = after and (after["worker"], after["attempts"]) == (before["worker"], 1)
     confirm(was_busy and is_own, "a worker that is stopped in mid-step finishes it")
     confirm(stack.docker("inspect", "--format", "{{.State.ExitCode}}", container) == "0", "and then exits 0")
+
+
+def replace_everything(stack: Stack, plan: object, report: str) -> None:
+    """As an upgrade does."""
+    runs = [stack.post("v1/submit", plan=plan)["id"] for _ in range(8)]
+    until("a running step", lambda: stack.post("v1/status", run_id=runs[0])["steps"][AGENT]["attempts"])
+    stack.compose("up", "--detach", "--wait", "--no-build", "--force-recreate")
+    results = [result_of(stack, run) for run in runs]
+    attempts = {step["attempts"] for result in results for step in result["steps"].values()}
+    confirm(all(result["output"] == report for result in results), "open runs outlast an upgrade")
+    confirm(attempts == {1}, "and none of their steps repeats")
 
 
 def check_secrets(stack: Stack) -> None:
@@ -118,6 +134,7 @@ def drill(stack: Stack, build: str) -> None:
     kill_a_worker(stack, plan, report)
     stop_a_worker(stack, plan)
     check_secrets(stack)
+    replace_everything(stack, plan, report)
     stack.compose("down")
     stack.compose("up", "--detach", "--wait", "--no-build")
     confirm(stack.post("v1/status", run_id="first")["output"] == report, "runs and tokens outlast `down` and `up`")

@@ -30,6 +30,7 @@ class Stack:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
+            timeout=1200,
         )
         if ended.returncode:
             raise SystemExit(f"`docker {' '.join(arguments)}` failed:\n{ended.stdout}{ended.stderr}")

@@ -3,6 +3,10 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: waybill-agent}
 spec:
+  # All old pods drain at once, since they would reject the steps of an agent that has changed. Recreate would start
+  # no new pod until the last of them had finished.
+  strategy:
+    rollingUpdate: {maxUnavailable: 100%}
   selector:
     matchLabels: {app.kubernetes.io/name: worker}
   template:
