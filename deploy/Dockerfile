@@ -5,8 +5,8 @@
 ARG BASE=python:3.13-slim
 
 FROM ${BASE} AS build
-# The optional features, as pip takes them. `--build-arg EXTRAS=` leaves them all out.
-ARG EXTRAS=all
+# The optional features, as pip takes them. Model agents, MCP and A2A need `--build-arg EXTRAS=all`.
+ARG EXTRAS=s3,traces
 WORKDIR /source
 # The libraries first, for an empty package, so that a change to the source does not fetch them again.
 # The environment gets no pip of its own.
