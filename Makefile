@@ -1,4 +1,4 @@
-# Each target sets up .venv by itself. Choose the interpreter with PYTHON=..., and pass options with ARGS=...
+# Each target that needs .venv sets it up. Choose the interpreter with PYTHON=..., and pass options with ARGS=...
 IS_RECENT := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; do \
 	$$name $(IS_RECENT) 2>/dev/null && { echo $$name; exit; }; done; echo python3)
@@ -10,7 +10,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # Command agents look their programs up on PATH.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test demo bench soak lint contracts
+.PHONY: test demo up bench soak lint contracts
 .NOTPARALLEL:
 
 test: $(DEV)
@@ -18,6 +18,13 @@ test: $(DEV)
 
 demo: $(RUNTIME)
 	$(BIN)/waybill run examples/audit/plan.yaml $(ARGS)
+
+up:
+	docker compose up --detach --wait $(or $(ARGS),--build)
+	@echo "The console (this link works once, within ten minutes):"
+	@docker compose exec -T orchestrator waybill console --at "http://$$(docker compose port orchestrator 7600)"
+	@echo "The demo:"
+	@echo "docker compose exec orchestrator sh -c 'waybill wait \"\$$(waybill submit plan.yaml)\"'"
 
 bench: $(DEV)
 	$(BIN)/python -m benchmarks $(ARGS)
