@@ -22,12 +22,15 @@ from waybill.operations.team_file import TeamFile
 from waybill.settings import Settings
 
 from benchmarks.workloads import WrongResult, perform
+from tests.cli.support import TOKEN, Project
 
 T = TypeVar("T")
 
 MODES = ("embedded", "fleet")
 FLEET_PROJECT = "benchmark"  # apart from whatever else is on servers that are already running
 STORED_DEPTH = 5
+# A cache of our own works even where the installation is read-only.
+BYTECODE = Path(__file__).with_name("__pycache__") / "commands"
 
 
 @dataclass(frozen=True)
@@ -37,21 +40,22 @@ class Setup:
     workers: int = 1
     submit: str = "batch"
     stored_runs: int = 0
+    has_gate: bool = False
 
 
 class Waybill:
     def __init__(self, clients: list[Client], setup: Setup, pids: dict[str, list[int]]) -> None:
         """There is a client for each orchestrator. `pids` are the services', by their role."""
-        self._clients, self._setup, self.pids = clients, setup, pids
+        self.clients, self._setup, self.pids = clients, setup, pids
 
     async def chains(self, starts: list[int], depth: int) -> list[int]:
-        size = -(-len(starts) // len(self._clients))
+        size = -(-len(starts) // len(self.clients))
         shares = [[{"start": start} for start in starts[at : at + size]] for at in range(0, len(starts), size)]
-        runs = (self._run(client, _chain(depth), share) for client, share in zip(self._clients, shares, strict=False))
+        runs = (self._run(client, _chain(depth), share) for client, share in zip(self.clients, shares, strict=False))
         return [output for outputs in await asyncio.gather(*runs) for output in outputs]
 
     async def wide(self, width: int) -> int:
-        return (await self._run(self._clients[0], _wide(), [{"values": list(range(width))}]))[0]
+        return (await self._run(self.clients[0], wide_plan(), [{"values": list(range(width))}]))[0]
 
     async def _run(self, client: Client, graph: Graph, inputs: list[dict[str, Any]]) -> list[int]:
         if self._setup.submit == "batch":
@@ -73,8 +77,8 @@ def _chain(depth: int) -> Graph:
 
 
 @cache
-def _wide() -> Graph:
-    parts = {"id": "parts", "agent": "step", "for_each": "{{ inputs.values }}"}
+def wide_plan(agent: str = "step") -> Graph:
+    parts = {"id": "parts", "agent": agent, "for_each": "{{ inputs.values }}"}
     join = {"id": "join", "agent": "join", "input": "{{ steps.parts.output }}"}
     return parse_plan({"inputs": {"values": {"type": "json"}}, "steps": [parts, join]})
 
@@ -83,6 +87,7 @@ def _agents(setup: Setup) -> dict[str, Any]:
     return {
         "step": {"python": "bench_agents:step", "concurrency": setup.concurrency},
         "join": {"python": "bench_agents:join"},
+        **({"gated": {"python": "bench_agents:gated", "concurrency": setup.concurrency}} if setup.has_gate else {}),
     }
 
 
@@ -118,6 +123,31 @@ async def _embedded(setup: Setup, folder: Path) -> AsyncIterator[Waybill]:
     defaults = Settings.model_construct(home=folder / ".waybill")  # it does not read the environment
     async with embedded(defaults, TeamFile(load_team(path), path)) as client:
         yield Waybill([client], setup, {"process": [os.getpid()]})
+
+
+@asynccontextmanager
+async def up(setup: Setup, folder: Path) -> AsyncIterator[Waybill]:
+    """Like embedded, but in a process of its own."""
+    from waybill.operations.remote import remote
+
+    with serving(folder) as (project, pid):
+        async with remote(project.url, TOKEN) as client:
+            yield Waybill([client], setup, {"up": [pid]})
+
+
+@contextmanager
+def serving(folder: Path) -> Iterator[tuple[Project, int]]:
+    """`waybill up`, with the folder's team."""
+    team = (folder / "waybill.yaml").read_text()
+    project = Project(folder, BYTECODE)
+    project.write("waybill.yaml", team)
+    try:
+        process = project.serve("up")
+        yield project, process.pid
+        process.terminate()
+        process.wait()
+    finally:
+        project.close()
 
 
 @asynccontextmanager

@@ -56,6 +56,10 @@ async def perform(system: System, name: str, size: int, depth: int) -> float:
             starts, steps = (list(range(size)), depth) if name == "many" else ([0], size)
             results, expected = await system.chains(starts, steps), [start + steps for start in starts]
         seconds = time.perf_counter() - began
-    if results != expected:
-        raise WrongResult(f"{name} gave {results!r:.200}, not {expected!r:.200}")
+    expect(name, results, expected)
     return seconds
+
+
+def expect(name: str, given: Any, expected: Any) -> None:
+    if given != expected:
+        raise WrongResult(f"{name} gave {given!r:.200}, not {expected!r:.200}")
