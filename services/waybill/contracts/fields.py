@@ -5,12 +5,14 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-NAME_PATTERN = r"^[\w][\w-]{0,63}$"
-Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+# Lengths stay out of patterns with \w: a counted repeat of all Unicode's letters takes tens of milliseconds to compile.
+NAME_PATTERN = r"^[\w][\w-]*$"
+MAX_NAME_CHARS = 64
+Name = Annotated[str, Field(pattern=NAME_PATTERN, max_length=MAX_NAME_CHARS)]
 # Agents and projects name queues and logins, so they keep to ASCII.
 QUEUE_NAME_PATTERN = r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,47}$"
 QueueName = Annotated[str, Field(pattern=QUEUE_NAME_PATTERN)]
-RunId = Annotated[str, Field(pattern=r"^[\w][\w.@:+-]{0,127}$")]
+RunId = Annotated[str, Field(pattern=r"^[\w][\w.@:+-]*$", max_length=128)]
 
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _PART = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d)\s*"

@@ -89,7 +89,7 @@ class AgentSpec(Document):
         default=None, description="The worker's variable that holds the remote agent's bearer token"
     )
     interactive: bool = Field(default=False, description="A session takes its steps, through `waybill mcp`")
-    external: Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")] | None = Field(
+    external: Annotated[str, Field(pattern=r"^[\w.-]+$", max_length=64)] | None = Field(
         default=None, description="A worker of your own serves it. The text is its revision, such as v1"
     )
     key_env: Variable | None = Field(default=None, description="Holds the key. Default: the provider's own variable")

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from waybill.contracts.errors import Invalid, nearest
-from waybill.contracts.fields import NAME_PATTERN
+from waybill.contracts.fields import MAX_NAME_CHARS, NAME_PATTERN
 from waybill.contracts.plan import Plan
 from waybill.contracts.team import BUILT_IN_AGENTS, COMMANDER, Team
 from waybill.core.graph import Graph, compile_plan
@@ -73,9 +73,9 @@ def _plain_words(detail: ErrorDetails, path: Keys) -> str:
     if kind == "literal_error":
         choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         return f"unknown value {given[:100]!r}{nearest(given[:100], choices)}"
+    if context.get("pattern") == NAME_PATTERN or (kind, context) == ("string_too_long", {"max_length": MAX_NAME_CHARS}):
+        return f"{given[:100]!r} is not a valid name; use up to {MAX_NAME_CHARS} letters, digits, '_' and '-'"
     if kind == "string_pattern_mismatch":
-        if context["pattern"] == NAME_PATTERN:
-            return f"{given[:100]!r} is not a valid name; use up to 64 letters, digits, '_' and '-'"
         if detail["loc"][-1] == "[key]":
             return f"{given[:100]!r} is not a valid name; use up to 48 ASCII letters, digits, '_' and '-'"
         if path[-1] == "python":

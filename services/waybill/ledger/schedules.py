@@ -1,6 +1,7 @@
 """A project's schedules. They change under the project's lock, as runs do."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -16,7 +17,10 @@ from waybill.ledger import rows
 from waybill.ledger.database import Database, Session
 from waybill.ledger.transaction import transaction
 
-SCHEDULE = TypeAdapter(Schedule)
+
+@cache
+def _adapter() -> TypeAdapter[Schedule]:
+    return TypeAdapter(Schedule)
 
 
 class Tally(NamedTuple):
@@ -29,11 +33,11 @@ class Tally(NamedTuple):
 
 async def read_schedule(session: Session, project: str, name: str) -> Schedule | None:
     found = await session.fetch("SELECT body FROM schedules WHERE project = $1 AND name = $2", project, name)
-    return SCHEDULE.validate_json(found[0][0]) if found else None
+    return _adapter().validate_json(found[0][0]) if found else None
 
 
 async def write_schedule(session: Session, project: str, schedule: Schedule) -> None:
-    row = (schedule.name, schedule.team_file, schedule.due_at, SCHEDULE.dump_json(schedule).decode())
+    row = (schedule.name, schedule.team_file, schedule.due_at, _adapter().dump_json(schedule).decode())
     await session.write(project, {rows.SCHEDULES: [row]})
 
 
@@ -45,13 +49,13 @@ class Schedules:
     async def all(self) -> list[Schedule]:
         async with self._database.reading() as session:
             found = await session.fetch("SELECT body FROM schedules WHERE project = $1 ORDER BY name", self._project)
-        return [SCHEDULE.validate_json(body) for (body,) in found]
+        return [_adapter().validate_json(body) for (body,) in found]
 
     async def page(self, after: str, limit: int) -> list[Schedule]:
         query = "SELECT body FROM schedules WHERE project = $1 AND name > $2 ORDER BY name LIMIT $3"
         async with self._database.reading() as session:
             found = await session.fetch(query, self._project, after, limit)
-        return [SCHEDULE.validate_json(body) for (body,) in found]
+        return [_adapter().validate_json(body) for (body,) in found]
 
     async def get(self, name: str) -> Schedule:
         async with self._database.reading() as session:

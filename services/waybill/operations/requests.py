@@ -26,7 +26,8 @@ def refusal(error: ValidationError) -> Refused:
     faults = []
     for fault in error.errors()[:10]:
         place, cause = ".".join(map(str, fault["loc"])) or "the request", fault["msg"].removeprefix("Value error, ")
-        if fault["type"] == "string_pattern_mismatch" and place.endswith(("run_id", "id")) and place != "step_id":
+        is_misshapen = fault["type"] in ("string_pattern_mismatch", "string_too_long")
+        if is_misshapen and place.endswith(("run_id", "id")) and place != "step_id":
             cause = "an id has up to 128 letters, digits and _ . @ : + -, and starts with a letter or digit"
         shown = f" {shorten(ascii(fault['input']), 80)}" if fault["type"].startswith("string") else ""
         faults.append(f"{place}{shown}: {cause}")
