@@ -26,6 +26,6 @@ async def serving(service: Service, listener: socket.socket) -> AsyncIterator[st
             yield url
         finally:
             service.projects.end_waits()
-            server.should_exit = True
+            server.stop()
             await task
             await service.projects.close()

@@ -46,5 +46,5 @@ async def serving_health(settings: Settings, health: Health) -> AsyncIterator[No
         try:
             yield
         finally:
-            server.should_exit = True
+            server.stop()
             await task
