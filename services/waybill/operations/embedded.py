@@ -27,6 +27,7 @@ from waybill.tasks import Tasks, until_available
 from waybill.worker.service import Worker
 
 LOOK_EVERY_SECONDS = 0.5
+ADOPTED_TOGETHER = 500
 
 
 class EmbeddedClient(LocalClient):
@@ -44,19 +45,29 @@ class EmbeddedClient(LocalClient):
             await until_available(self._adopt, await self.backend.ledger.history.run(run_id))
 
     async def _adopt(self, run: Run) -> None:
+        if await self._claim(run):
+            await self._catch_up()
+
+    async def _claim(self, run: Run) -> bool:
         backend = self.backend
         driver = backend.orchestrator.driver
         assert driver and backend.team_file
         if not backend.is_undriven(run):
-            return
+            return False
         if backend.team_file.functions is not None:  # programs that share a home must not fail each other's runs
             await check_plan(backend, await backend.graph(run))
-        with suppress(Conflict):  # another process was first
+        try:
             await backend.orchestrator.command(Adopt(run.id, driver, run.driver, backend.team_name))
-            backend.drivers.forget(run.driver)
-            # What is queued or overdue is seen to now, before a wait can take the run for blocked.
-            await backend.desk.commit([Backlogged(line) for line in await backend.ledger.upkeep.backlogged_lines()])
-            await backend.desk.sweep(channels=2)
+        except Conflict:  # another process was first
+            return False
+        backend.drivers.forget(run.driver)
+        return True
+
+    async def _catch_up(self) -> None:
+        """What is queued or overdue is seen to now, before a wait can take the run for blocked."""
+        backend = self.backend
+        await backend.desk.commit([Backlogged(line) for line in await backend.ledger.upkeep.backlogged_lines()])
+        await backend.desk.sweep(channels=2)
 
     def serve_schedules(self) -> None:
         """Fire those of this team, from now on."""
@@ -70,15 +81,24 @@ class EmbeddedClient(LocalClient):
         backend = self.backend
         assert backend.team_file and backend.orchestrator.driver
         refused: set[str] = set()
+
+        async def claim(run: Run) -> bool:
+            try:
+                return await self._claim(run)
+            except Unavailable:
+                pass  # the next look finds it again
+            except Refused as error:  # one damaged run must not stop the others
+                refused.add(run.id)
+                log().error("a run cannot be taken over", run_id=run.id, cause=str(error))
+            return False
+
         while True:
             with suppress(Unavailable):
-                for run in await backend.ledger.history.runs_of_others(backend.orchestrator.driver):
-                    if run.team_file == backend.team_name and run.id not in refused:
-                        try:
-                            await self._adopt(run)
-                        except Refused as error:  # one damaged run must not stop the others
-                            refused.add(run.id)
-                            log().error("a run cannot be taken over", run_id=run.id, cause=str(error))
+                others = await backend.ledger.history.runs_of_others(backend.orchestrator.driver)
+                runs = [run for run in others if run.team_file == backend.team_name and run.id not in refused]
+                for first in range(0, len(runs), ADOPTED_TOGETHER):  # claims that are made at once share a commit
+                    if any(await asyncio.gather(*map(claim, runs[first : first + ADOPTED_TOGETHER]))):
+                        await self._catch_up()
             await asyncio.sleep(LOOK_EVERY_SECONDS)
 
 
