@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from waybill.cli.text import one_line, state_label, tell
 from waybill.contracts.receipt import State
+from waybill.operations.digest import is_folded
 from waybill.operations.results import Transition
 
-SHOWN_ITEMS = 20  # of one fan-out; the rest are counted, and named only when in trouble
 COUNT_EVERY_SECONDS = 5.0
 _ROUTINE = (State.PENDING, State.REQUESTED, State.ACKNOWLEDGED)
 
@@ -28,11 +28,6 @@ class Row:
 
     def tally(self) -> str:
         return ", ".join(f"{count:,} {label}" for label, count in (self.children or {}).items() if count)
-
-
-def is_folded(step_id: str) -> bool:
-    """Whether it is, or is inside, a later item of a fan-out."""
-    return any(int(part.partition("]")[0]) >= SHOWN_ITEMS for part in step_id.split("[")[1:])
 
 
 class Board:

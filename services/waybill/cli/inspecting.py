@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
-from waybill.cli.board import is_folded
 from waybill.cli.budgets import shortfall, spending
 from waybill.cli.execution import FAILED
 from waybill.cli.following import ending, merged, show_result
@@ -12,11 +12,11 @@ from waybill.cli.text import columns, counted, one_line, show, show_json, state_
 from waybill.contracts.receipt import Receipt, State
 from waybill.operations import table
 from waybill.operations.connecting import connect
+from waybill.operations.digest import LeftOut, in_tree_order
 from waybill.operations.requests import ListRequest, ReceiptsRequest, RunRequest, StatusRequest
 from waybill.operations.results import RunResult, StepResult
 from waybill.settings import load_settings
 
-MAX_NOTABLE_ITEMS = 200
 MAX_DIFFERENCES_SHOWN = 50
 MAX_LIVE_STEPS = 12
 LIVE_LINES = 5
@@ -24,38 +24,39 @@ LIVE_LINES = 5
 
 async def status(run_id: str, as_json: bool, unfolded: bool) -> None:
     async with connect(load_settings()) as client:
-        result = await client.call(table.STATUS, StatusRequest(run_id=run_id))
+        whole = partial(client.call, table.STATUS, StatusRequest(run_id=run_id))
         if as_json:
-            await client.fetch_outputs(result)
+            await client.fetch_outputs(result := await whole())
             show_result(result)
+        elif unfolded:
+            result = await whole()
+            result.steps = dict(in_tree_order(result.steps or {}))
+            show("\n".join(_describe(result, [], shortfall(result))))
         else:
-            show("\n".join(_describe(result, unfolded)))
+            found = await client.call(table.RUN_DIGEST, RunRequest(run_id=run_id))
+            needs_all = found.left_out and any(question.kind == "budget" for question in found.questions)
+            show("\n".join(_describe(found, found.left_out, shortfall(await whole() if needs_all else found))))
 
 
-def _describe(result: RunResult, unfolded: bool) -> Iterator[str]:
+def _describe(result: RunResult, left_out: list[LeftOut], missing: Iterator[str]) -> Iterator[str]:
     name = f" ({one_line(result.name)})" if result.name else ""
     version = f", plan version {result.version}" if result.version > 1 else ""
     yield f"run {result.id}{name}{version}: {ending(result)}"
     if used := spending(result):
         yield f"used: {used}"
     rows: list[tuple[object, ...]] = [("STEP", "STATE", "AGENT", "WORKER", "EPOCH", "ATTEMPTS", "")]
-    folded: Counter[str] = Counter()
-    room = MAX_NOTABLE_ITEMS
-    for step_id, step in _in_tree_order(result.steps or {}):
-        is_accepted = step.final and step.state == State.DONE and step.checks
-        label = "DONE (unverified)" if is_accepted else state_label(step.state, step.final)
-        if not unfolded and is_folded(step_id):
-            if not room or not (step.error or step.state in (State.WORKING, State.BLOCKED)):
-                folded[label] += 1
-                continue
-            room -= 1
+    for step_id, step in (result.steps or {}).items():
+        label = _label(step.state, step.final, bool(step.checks))
         details = _details(step, result.version)
         rows.append((step_id, label, step.agent, step.worker, step.epoch, step.attempts or None, details))
     yield columns(rows)
+    folded: Counter[str] = Counter()
+    for some in left_out:
+        folded[_label(some.state, some.final, some.checked)] += some.count
     if folded:
         yield f"not shown: {', '.join(f'{count:,} {label}' for label, count in folded.items())}; --all shows them"
     yield from _live_output(result.steps or {})
-    yield from shortfall(result)
+    yield from missing
     yield from merged(result)
     yield from (describe_question(result.id, question) for question in result.questions)
     yield from (f"warning: {warning}" for warning in result.warnings)
@@ -68,15 +69,8 @@ def _live_output(steps: dict[str, StepResult]) -> Iterator[str]:
         yield from (f"  | {one_line(line, 160)}" for line in output.splitlines()[-LIVE_LINES:])
 
 
-def _in_tree_order(steps: dict[str, StepResult]) -> Iterator[tuple[str, StepResult]]:
-    children: dict[str | None, list[str]] = {}
-    for step_id, step in steps.items():
-        children.setdefault(step.parent if step.parent in steps else None, []).append(step_id)
-    stack = children.get(None, [])[::-1]
-    while stack:
-        step_id = stack.pop()
-        yield step_id, steps[step_id]
-        stack += reversed(children.get(step_id, []))
+def _label(state: State, final: bool, is_checked: bool) -> str:
+    return "DONE (unverified)" if final and state == State.DONE and is_checked else state_label(state, final)
 
 
 def _details(step: StepResult, version: int) -> str:

@@ -8,8 +8,9 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from waybill.cli.board import SHOWN_ITEMS, Board, Row
+from waybill.cli.board import Board, Row
 from waybill.cli.text import one_line
+from waybill.operations.digest import SHOWN_ITEMS
 from waybill.operations.results import Transition
 
 _STYLES = {"VERIFIED": "green", "WORKING": "cyan", "BLOCKED": "yellow", "FAILED": "red", "PENDING": "dim"}

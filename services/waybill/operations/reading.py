@@ -5,6 +5,7 @@ import time
 
 from waybill.contracts.errors import Conflict, NotFound
 from waybill.contracts.receipt import RunState, State
+from waybill.core.state import Step
 from waybill.ledger.history import Snapshot
 from waybill.ledger.holders import Holds
 from waybill.operations.backend import Backend
@@ -99,11 +100,17 @@ async def whole_run(backend: Backend, run_id: str) -> Snapshot:
 
 
 async def _with_steps(backend: Backend, run_id: str) -> RunResult:
-    snapshot = run, steps = await whole_run(backend, run_id)
+    return await described_run(backend, await whole_run(backend, run_id))
+
+
+async def described_run(backend: Backend, snapshot: Snapshot, only: list[Step] | None = None) -> RunResult:
+    """The snapshot has all its steps."""
+    run, steps = snapshot
     holds = await backend.ledger.holders.current() if any(step.line for step in steps) else Holds({}, {})
     workers = [] if run.outcome else backend.workers()
     result = await _result(backend, snapshot)
-    result.steps = Describer(await backend.graph(run), snapshot, workers, holds).steps()
+    describer = Describer(await backend.graph(run), snapshot, workers, holds)
+    result.steps = describer.steps() if only is None else {step.id: describer.describe(step) for step in only}
     if result.undriven and run.state == RunState.RUNNING:
         result.warnings.append(f"no process drives this run; `waybill resume {run.id}` continues it")
     if backend.is_fleet and not run.outcome:

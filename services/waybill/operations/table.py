@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from waybill.operations import (
     conversation,
     dead,
+    digest,
     events,
     jobs,
     lists,
@@ -73,6 +74,7 @@ OVERVIEW = _add("overview", "read", overview.overview)
 VALIDATE = _add("validate", "read", validating.validate)
 RUN_LIST = _add("run/list", "read", lists.list_runs)
 STEP_LIST = _add("step/list", "read", lists.list_steps)
+RUN_DIGEST = _add("run/digest", "read", digest.digest)
 RUN_OUTLINE = _add("run/outline", "read", outline.outline)
 RUN_STEP = _add("run/step", "read", steps.show_step)
 RUN_MEMBERS = _add("run/members", "read", steps.list_members)

@@ -1,6 +1,7 @@
 """The tools for starting runs and looking at them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from waybill.contracts.fields import Document, RunId
 from waybill.contracts.receipt import RunState, State
 from waybill.core.encoding import shorten
 from waybill.operations import table
+from waybill.operations.digest import LeftOut
 from waybill.operations.requests import (
     AnswerRequest,
     ListRequest,
@@ -84,7 +86,10 @@ class RunTools:
         if given.wait_seconds:
             await self._place.drive(given.run_id, only_own=True)
             await self._call(table.WAIT, WaitRequest(run_id=given.run_id, seconds=given.wait_seconds))
-        return _run(await self._call(table.STATUS, StatusRequest(run_id=given.run_id)))
+        found = await self._call(table.RUN_DIGEST, RunRequest(run_id=given.run_id))
+        if 0 < sum(some.count for some in found.left_out) <= _STEPS - len(found.steps or ()):
+            return _run(await self._call(table.STATUS, StatusRequest(run_id=given.run_id)))
+        return _run(found, found.left_out)
 
     async def get_output(self, given: Fetching) -> str:
         """The whole output of a completed run, or of one finished step."""
@@ -109,7 +114,7 @@ class RunTools:
         return _run(result)
 
 
-def _run(run: RunResult) -> dict[str, Any]:
+def _run(run: RunResult, left_out: Sequence[LeftOut] = ()) -> dict[str, Any]:
     about = run.model_dump(include={"id", "state", "error", "reason", "usage", "warnings"}, exclude_defaults=True)
     if run.state == RunState.COMPLETED:
         about |= _output(run, 4_000)
@@ -120,8 +125,10 @@ def _run(run: RunResult) -> dict[str, Any]:
             for each in run.questions[:5]
         ]
     steps = list((run.steps or {}).items())
-    if len(steps) > _STEPS:
-        about["step_counts"] = Counter(step.state for _, step in steps)
+    if len(steps) > _STEPS or left_out:
+        about["step_counts"] = counts = Counter(step.state for _, step in steps)
+        for some in left_out:
+            counts[some.state] += some.count
         steps.sort(key=lambda each: (not each[1].error, each[1].final, each[1].state == State.PENDING))
     return about | ({"steps": {name: _step(step) for name, step in steps[:_STEPS]}} if steps else {})
 
