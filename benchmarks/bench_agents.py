@@ -1,6 +1,8 @@
 """The agents that Waybill is timed with."""
 
 import fcntl
+from pathlib import Path
+from typing import Any
 
 
 def step(value: int) -> int:
@@ -13,9 +15,13 @@ def join(values: list[int]) -> int:
 
 def gated(value: int) -> int:
     """It uses no CPU while the benchmark holds the lock."""
-    with open("gate") as gate:
+    with Path("gate").open() as gate:
         fcntl.flock(gate, fcntl.LOCK_SH)
     return value + 1
+
+
+def checker(given: dict[str, Any]) -> dict[str, bool]:
+    return {"pass": given["output"] == given["input"] + 1}
 
 
 def text(size: int) -> str:

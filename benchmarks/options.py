@@ -5,8 +5,10 @@ import os
 from pathlib import Path
 
 from benchmarks.peers.catalog import PEERS
-from benchmarks.systems import MODES, STORED_DEPTH, Setup
+from benchmarks.systems import MODES, Setup
 from benchmarks.workloads import WORKLOADS, Work
+
+FEATURES = ("functions", "checks", "commands", "outputs", "steering", "batches", "repositories")
 
 
 def positive(text: str) -> int:
@@ -18,7 +20,7 @@ def positive(text: str) -> int:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
-        description="Times Waybill, embedded and as a fleet. --startup and --scale take the place of the workloads, "
+        description="Times Waybill, embedded and as a fleet. Any other group takes the place of the workloads, "
         "unless --workloads or --peers is given too.",
     )
 
@@ -33,6 +35,12 @@ def parse_options() -> argparse.Namespace:
     what.add_argument("--peers", action="store_true", help="add every peer to the systems")
     what.add_argument("--startup", action="store_true", help="how long commands take")
     what.add_argument("--scale", action="store_true", help="a step's cost and peak memory, in a large run")
+    what.add_argument("--stored", action="store_true", help="a step's cost, in a large ledger")
+    what.add_argument("--idle", action="store_true", help="each service's memory and CPU, while much work waits")
+    what.add_argument(
+        "--features", nargs="*", choices=FEATURES, metavar="NAME", help=f"through each interface: {', '.join(FEATURES)}"
+    )
+    what.add_argument("--all", action="store_true", help="every group, and the peers")
     what.add_argument("--json", action="store_true", help="print JSON, with every sample; the table goes to stderr")
 
     numbers(
@@ -44,6 +52,9 @@ def parse_options() -> argparse.Namespace:
         ("--repeats", Work.repeats, "timings of each workload"),
         ("--startup-repeats", 11, "timings of each command"),
         ("--scale-steps", 50_000, "steps in the large run"),
+        ("--stored-receipts", 1_000_000, "receipts in the large ledger, of --stored and --startup"),
+        ("--idle-count", 10_000, "steps in the backlog, and runs that wait on people"),
+        ("--idle-seconds", 6, "how long the services are watched"),
     )
 
     waybill = parser.add_argument_group("Waybill")
@@ -52,7 +63,6 @@ def parse_options() -> argparse.Namespace:
         ("--concurrency", Setup.concurrency, "attempts at once in each worker"),
         ("--orchestrators", Setup.orchestrators, "processes in the fleet"),
         ("--workers", Setup.workers, "processes in the fleet"),
-        ("--stored-runs", Setup.stored_runs, f"first fill the ledger with runs of {STORED_DEPTH} steps"),
     )
     waybill.add_argument(
         "--submit", choices=("batch", "each"), default=Setup.submit, help="one call for many runs (batch), or for each"
@@ -74,8 +84,13 @@ def parse_options() -> argparse.Namespace:
         peers.add_argument(name, type=Path, default=default, metavar="PATH", help=f"{meaning} (${variable})")
 
     options = parser.parse_args()
+    if options.all:
+        options.peers = options.startup = options.scale = options.stored = options.idle = True
+    if options.features == [] or (options.all and not options.features):
+        options.features = FEATURES
     if options.workloads is None:
-        options.workloads = WORKLOADS if options.peers or not (options.startup or options.scale) else ()
+        others = options.startup or options.scale or options.stored or options.idle or options.features
+        options.workloads = WORKLOADS if options.peers or not others else ()
     if options.peers:
         options.systems = [*options.systems, *PEERS]
     return options

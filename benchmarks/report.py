@@ -12,8 +12,6 @@ from typing import Any
 
 import psutil
 
-from benchmarks.systems import STORED_DEPTH
-
 COLUMNS = {
     "many": ("many, steps/s", "steps_per_s", ",.0f"),
     "wide": ("wide, steps/s", "steps_per_s", ",.0f"),
@@ -24,6 +22,7 @@ WORKLOADS = {
     "wide": "one run of {width:,} parallel steps and a join",
     "chain": "one run of {length:,} steps, one after another",
 }
+INTERFACES = ("CLI", "Python", "HTTP", "MCP", "Console")
 SUBMITTING = {"batch": "Runs are submitted in batches", "each": "Each run is submitted by a call of its own"}
 
 
@@ -56,7 +55,14 @@ def versions() -> dict[str, str]:
 
 
 def render(results: dict[str, Any]) -> str:
-    sections = {"systems": _systems, "startup": _startup, "scale": _scale}
+    sections = {
+        "systems": _systems,
+        "startup": _startup,
+        "scale": _scale,
+        "stored": _stored,
+        "idle": _idle,
+        "features": _features,
+    }
     return "\n\n".join([*(show(results) for name, show in sections.items() if results[name]), _conditions(results)])
 
 
@@ -81,20 +87,70 @@ def _systems(results: dict[str, Any]) -> str:
 def _startup(results: dict[str, Any]) -> str:
     rows = [[name, f"{each['ms']:.0f}", f"{each['multiple']:.1f}"] for name, each in results["startup"].items()]
     note = f"Median of {results['startup_repeats']}, taken in turns, with bytecode cached."
-    return _table([["Command", "ms", "Multiple"], *rows], [note])
+    return _table(
+        [["Command", "ms", "Multiple"], *rows], [note, f"The ledger has {results['stored_receipts']:,} receipts."]
+    )
 
 
 def _scale(results: dict[str, Any]) -> str:
-    rows = [["System", "Steps", "ms a step", "Ratio", "Peak RSS, MB"]]
+    rows = [["System", "Steps", "ms a step", "Ratio", "Status, ms", "Peak RSS, MB"]]
     for system, result in results["scale"].items():
         for size, ratio in zip(result["sizes"], (1, result["ratio"]), strict=True):
             memory = ", ".join(f"{role} {peak:.0f}" for role, peak in size["peak_rss_mb"].items())
-            rows.append([system, f"{size['steps']:,}", f"{size['ms_per_step']:.3f}", f"{ratio:.2f}", memory])
+            rows.append(
+                [
+                    system,
+                    f"{size['steps']:,}",
+                    f"{size['ms_per_step']:.3f}",
+                    f"{ratio:.2f}",
+                    f"{size['status_ms']:,.0f}",
+                    memory,
+                ]
+            )
     notes = [
-        f"One run of parallel steps and a join; median of {results['work']['repeats']}, new processes for each size.",
+        "One run of parallel steps and a join, with new processes for each size. "
+        f"The smaller is the median of {results['work']['repeats']}, and the larger is timed once.",
+        "Status is the operation behind `waybill status RUN`, without starting the command.",
         "RSS is sampled, and is of the largest process of each role, without its agents' processes.",
     ]
     return _table(rows, notes)
+
+
+def _stored(results: dict[str, Any]) -> str:
+    rows = [["System", "Receipts stored", "ms a step", "Ratio"]]
+    for system, result in results["stored"].items():
+        for size, ratio in zip(result["sizes"], (1, result["ratio"]), strict=True):
+            rows.append([system, f"{size['receipts']:,}", f"{size['ms_per_step']:.3f}", f"{ratio:.2f}"])
+    work = results["work"]
+    notes = [
+        f"{WORKLOADS['many'].format(**work)}; median of {work['repeats']}.",
+        "The ledger is filled with copies of real runs: their receipts, steps and inbox rows.",
+    ]
+    return _table(rows, notes)
+
+
+def _idle(results: dict[str, Any]) -> str:
+    rows = [
+        [it["service"], it["situation"], f"{it['cpu_percent']:.2f}", f"{it['rss_mb']:.0f}", f"{it['peak_rss_mb']:.0f}"]
+        for found in results["idle"].values()
+        for it in found
+    ]
+    note = f"Over {results['idle_seconds']} s in which nothing moves, without the agents' processes."
+    return _table([["Service", "With", "CPU, % of a core", "RSS, MB", "Peak so far, MB"], *rows], [note])
+
+
+def _features(results: dict[str, Any]) -> str:
+    rows = [
+        [feature, *(f"{ms[name]:,.0f}" if name in ms else "" for name in INTERFACES)]
+        for feature, ms in results["features"].items()
+    ]
+    notes = [
+        "Each is timed once, from the request to the checked result, with default settings. A count is of parallel "
+        "steps, which a join follows.",
+        "CLI and Python use no server, and each command starts its own processes. The rest use `waybill up`.",
+        "Of a large output, MCP reads the first page. The console opens the finished run's graph, with an empty cache.",
+    ]
+    return _table([["Feature, ms", *INTERFACES], *rows], notes)
 
 
 def _conditions(results: dict[str, Any]) -> str:
@@ -107,8 +163,6 @@ def _conditions(results: dict[str, Any]) -> str:
         f"Waybill: Python agents from a team file, concurrency {setup['concurrency']}, otherwise default settings. "
         f"{SUBMITTING[setup['submit']]}."
     )
-    if setup["stored_runs"]:
-        waybill += f" The ledger is first filled with {setup['stored_runs']:,} runs of {STORED_DEPTH} steps."
     named = ", ".join(f"{name} {number}" for name, number in results["versions"].items())
     return "\n".join([machine.format(**results["hardware"]), f"Versions: {named}.", waybill])
 

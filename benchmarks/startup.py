@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.systems import Setup, running, team_folder
+from benchmarks.stored import seeded
+from benchmarks.systems import BYTECODE, Setup, team_folder
 from benchmarks.workloads import WrongResult
 from tests.servers import clean_environment
 
@@ -26,10 +27,9 @@ COMMANDS = {
 }
 
 
-def measure_startup(setup: Setup, repeats: int) -> dict[str, dict[str, Any]]:
+def measure_startup(setup: Setup, repeats: int, receipts: int) -> dict[str, dict[str, Any]]:
     with team_folder(setup) as folder:
-        if setup.stored_runs:
-            asyncio.run(_fill_ledger(setup, folder))
+        asyncio.run(_fill_ledger(setup, folder, receipts))
         (folder / "plan.json").write_text(json.dumps(PLAN))
         _time(folder, *FIRST_RUN)
         # In turns, so that a busy moment slows all alike. The first turn only fills the bytecode cache.
@@ -42,14 +42,14 @@ def measure_startup(setup: Setup, repeats: int) -> dict[str, dict[str, Any]]:
     }
 
 
-async def _fill_ledger(setup: Setup, folder: Path) -> None:
-    async with running(setup, folder):
-        pass
+async def _fill_ledger(setup: Setup, folder: Path, receipts: int) -> None:
+    async with seeded(setup, folder) as (_, filler):
+        await filler.fill(receipts)
 
 
 def _time(folder: Path, command: list[str], expected: str) -> float:
-    # It drops PYTHONDONTWRITEBYTECODE, and a cache of our own works even where the installation is read-only.
-    environment = clean_environment(PYTHONPYCACHEPREFIX=folder / "bytecode")
+    # It drops PYTHONDONTWRITEBYTECODE.
+    environment = clean_environment(PYTHONPYCACHEPREFIX=BYTECODE)
     began = time.perf_counter()
     done = subprocess.run(command, cwd=folder, env=environment, input="", capture_output=True, text=True)
     seconds = time.perf_counter() - began

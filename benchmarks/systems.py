@@ -21,14 +21,13 @@ from waybill.operations.client import Client
 from waybill.operations.team_file import TeamFile
 from waybill.settings import Settings
 
-from benchmarks.workloads import WrongResult, perform
+from benchmarks.workloads import WrongResult
 from tests.cli.support import TOKEN, Project
 
 T = TypeVar("T")
 
 MODES = ("embedded", "fleet")
 FLEET_PROJECT = "benchmark"  # apart from whatever else is on servers that are already running
-STORED_DEPTH = 5
 # A cache of our own works even where the installation is read-only.
 BYTECODE = Path(__file__).with_name("__pycache__") / "commands"
 
@@ -39,7 +38,6 @@ class Setup:
     orchestrators: int = 1
     workers: int = 1
     submit: str = "batch"
-    stored_runs: int = 0
     has_gate: bool = False
 
 
@@ -51,7 +49,9 @@ class Waybill:
     async def chains(self, starts: list[int], depth: int) -> list[int]:
         size = -(-len(starts) // len(self.clients))
         shares = [[{"start": start} for start in starts[at : at + size]] for at in range(0, len(starts), size)]
-        runs = (self._run(client, _chain(depth), share) for client, share in zip(self.clients, shares, strict=False))
+        runs = (
+            self._run(client, chain_plan(depth), share) for client, share in zip(self.clients, shares, strict=False)
+        )
         return [output for outputs in await asyncio.gather(*runs) for output in outputs]
 
     async def wide(self, width: int) -> int:
@@ -70,7 +70,7 @@ class Waybill:
 
 
 @cache
-def _chain(depth: int) -> Graph:
+def chain_plan(depth: int) -> Graph:
     sources = ["inputs.start", *(f"steps.s{number}.output" for number in range(depth - 1))]
     steps = [{"id": f"s{at}", "agent": "step", "input": "{{ " + source + " }}"} for at, source in enumerate(sources)]
     return parse_plan({"inputs": {"start": {"type": "number"}}, "steps": steps})
@@ -98,11 +98,11 @@ def as_the_command_does(work: Coroutine[Any, Any, T]) -> T:
 
 
 @contextmanager
-def team_folder(setup: Setup) -> Iterator[Path]:
+def team_folder(setup: Setup, team: dict[str, Any] | None = None) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="waybill-bench-") as name:
         folder = Path(name)
         shutil.copy(Path(__file__).with_name("bench_agents.py"), folder)
-        (folder / "waybill.yaml").write_text(json.dumps({"agents": _agents(setup)}))
+        (folder / "waybill.yaml").write_text(json.dumps(team or {"agents": _agents(setup)}))
         yield folder
 
 
@@ -110,8 +110,6 @@ def team_folder(setup: Setup) -> Iterator[Path]:
 async def running(setup: Setup, folder: Path, fleet_urls: tuple[str, str, str] | None = None) -> AsyncIterator[Waybill]:
     """Embedded, unless the URLs of a database, a broker and Redis are given."""
     async with _fleet(setup, folder, fleet_urls) if fleet_urls else _embedded(setup, folder) as system:
-        for done in range(0, setup.stored_runs, 1000):
-            await perform(system, "many", min(1000, setup.stored_runs - done), STORED_DEPTH)
         yield system
 
 
