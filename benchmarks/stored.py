@@ -12,7 +12,7 @@ from waybill.operations.home import ledger_file
 
 from benchmarks.servers import Servers
 from benchmarks.systems import FLEET_PROJECT, Setup, Waybill, as_the_command_does, chain_plan, running, team_folder
-from benchmarks.workloads import Work, expect, measure
+from benchmarks.workloads import Work, expect, measure, perform
 
 SEED_RUNS = 200
 SEED_DEPTH = 5
@@ -94,6 +94,7 @@ def measure_stored(mode: str, setup: Setup, servers: Servers, receipts: int, wor
         sizes = []
         with team_folder(setup) as folder:
             async with seeded(setup, folder, urls) as (system, filler):
+                await perform(system, "many", work.runs, work.depth)  # or the smaller would pay for starting runners
                 for size in (receipts // 10, receipts):
                     await filler.fill(size)
                     sizes.append({"receipts": size, **(await measure(system, work))["many"]})
