@@ -110,7 +110,7 @@ def _stage_problems(job: Job) -> Iterator[Problem]:
 def _hash_sources(job: Job, problems: Problems) -> None:
     for number, stage in enumerate(job.stages):
         hashes = []
-        for name in stage.sources:
+        for name in stage.source_files:
             try:
                 with (job.path.parent / name).open("rb") as file:
                     hashes.append(hashlib.file_digest(file, "sha256").hexdigest())

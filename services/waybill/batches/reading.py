@@ -9,6 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from waybill.batches.taxonomy import fold
 from waybill.contracts.errors import Refused, nearest
 from waybill.contracts.limits import MAX_COLUMNS, MAX_ROW_CHARS
 from waybill.core.encoding import clean
@@ -170,7 +171,7 @@ def _places(name: str, columns: Sequence[str]) -> list[int]:
 
 
 def _folded(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(fold(name).split())
 
 
 def _filled(cells: Sequence[str]) -> int:

@@ -1,8 +1,10 @@
 """The labels that a job may give, and what becomes of an earlier version's."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Literal
+from unicodedata import normalize
 
 from pydantic import Field
 
@@ -11,6 +13,11 @@ from waybill.contracts.fields import Document
 
 SEPARATOR = ";"  # between the labels of one cell
 _LABEL_CHARS = 200
+
+
+def fold(name: str) -> str:
+    """Without its case, and with `é` spelt one way: macOS often writes it as two characters."""
+    return normalize("NFC", name.casefold())
 
 
 class Taxonomy(Document):
@@ -28,7 +35,7 @@ class Taxonomy(Document):
         parents = set()
         if self.kind == "hierarchical":
             parents = {label[:at] for label in self.labels for at, mark in enumerate(label) if mark == "/"}
-        return {label.casefold(): label for label in self.labels if label not in parents}
+        return {fold(label): label for label in self.labels if label not in parents}
 
     def for_agents(self) -> dict[str, Any]:
         labels = self.labels if isinstance(self.labels, dict) else dict.fromkeys(self.labels)
@@ -38,7 +45,7 @@ class Taxonomy(Document):
         """Sorted, and spelt as the taxonomy spells them. Raises ValueError."""
         found = set()
         for label in labels:
-            folded = label.strip().casefold()
+            folded = fold(label.strip())
             if folded not in self.allowed:
                 shown = label[:_LABEL_CHARS]
                 below = [leaf for key, leaf in self.allowed.items() if key.startswith(f"{folded}/")]
@@ -76,11 +83,13 @@ class Taxonomy(Document):
             parts = label.split("/") if self.kind == "hierarchical" else [label]
             if len(label) > _LABEL_CHARS or not all(part and part == part.strip() for part in parts):
                 yield Problem(at, f"a label has 1 to {_LABEL_CHARS} characters, and no space at an end or beside a '/'")
+            elif len(self.labels) == 1 and re.search(r"[;|\uff0c\u3001\uff1b]", label):
+                yield Problem(at, f"{label!r} is read as one label; part labels with commas, as in [a, b]")
             elif self.kind == "multiple" and SEPARATOR in label:
                 yield Problem(at, f"a label may not hold {SEPARATOR!r}, which parts the labels of one cell")
-            elif label.casefold() in seen:
+            elif fold(label) in seen:
                 yield Problem(at, f"{label!r} is listed twice; case does not tell labels apart")
-            seen.add(label.casefold())
+            seen.add(fold(label))
         for since, renames in self.migrate.items():
             if since >= self.version:
                 cause = f"list a map under the version that had the old labels, which is below {self.version}"

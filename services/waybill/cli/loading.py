@@ -10,6 +10,7 @@ from waybill.core.encoding import clean, shorten
 from waybill.core.validation import bind_inputs, parse_input
 from waybill.files import PlanFile, load_plan, load_team
 from waybill.files.loading import typed_path
+from waybill.files.reading import read_text
 from waybill.operations.plans import agents_of
 from waybill.operations.team_file import DEFAULT_TEAM, TeamFile
 from waybill.settings import load_settings
@@ -64,6 +65,8 @@ def given_inputs(plan: PlanFile, pairs: list[str]) -> dict[str, Any]:
             given[name] = _file(name, typed_path(Path(), text))
         elif specs[name].type == "path":
             given[name] = str(typed_path(Path.cwd(), text))  # agents start in the team's folder, not here
+        elif specs[name].type == "json" and text.startswith("@"):  # which no JSON begins with
+            given[name] = parse_input(name, specs[name], read_text(typed_path(Path(), text[1:])))
         else:
             given[name] = parse_input(name, specs[name], text)
     return given

@@ -14,6 +14,8 @@ from waybill.contracts.errors import Refused
 
 FILES = {"claude": ".mcp.json", "codex": ".codex/config.toml", "cursor": ".cursor/mcp.json"}
 _VARIABLES = [f"WAYBILL_{name}" for name in ("HOME", "PROJECT", "URL", "TOKEN", "BROKER_URL", "REDIS_URL")]
+_MISSHAPEN = "it, its servers or their entries are not the maps that the client expects"
+_CAUSES: dict[type, str] = {UnicodeDecodeError: "it is not UTF-8", AttributeError: _MISSHAPEN, TypeError: _MISSHAPEN}
 
 
 def configuration(client: str, folder: Path, arguments: Sequence[str] = (), earlier: str = "") -> str:
@@ -47,14 +49,16 @@ def write_configuration(client: str, folder: Path, arguments: Sequence[str] = ()
     try:
         earlier = file.read_text(encoding="utf-8-sig") if file.exists() else ""
         text = configuration(client, folder, arguments, earlier)
-    except (ValueError, AttributeError, TypeError) as error:
+    except (ValueError, AttributeError, TypeError, OSError) as error:
+        cause = _CAUSES.get(type(error), error)
         how = f"`waybill mcp --config {client}` prints the entry to add by hand"
-        raise Refused(f"{file} is left as it is, since it cannot be added to: {error}. {how}") from None
+        raise Refused(f"{file} is left as it is, since it cannot be added to: {cause}. {how}") from None
     if text == earlier:
         return f"{FILES[client]} already has Waybill's server"
     file.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
-        (draft := Path(scratch, file.name)).write_text(text, encoding="utf-8")
+        line_end = "\r\n" if file.exists() and b"\r\n" in file.read_bytes() else "\n"
+        (draft := Path(scratch, file.name)).write_text(text, encoding="utf-8", newline=line_end)
         if file.exists():
             shutil.copymode(file, draft)
         draft.replace(file)

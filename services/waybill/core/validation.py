@@ -91,12 +91,14 @@ def parse_input(name: str, spec: InputSpec | FormField, text: str) -> JsonValue:
     """The value of `--input NAME=TEXT`. A file is not parsed but uploaded."""
     value: JsonValue = text
     if spec.type in _SPELLING:
+        text = text.removeprefix("\ufeff")  # from `$(cat FILE)`
         try:
             value = from_json(text.lower() if spec.type == "boolean" else text, allow_inf_nan=False)
             encode(value)
             cause = "" if input_misfit(spec, value) else None
         except (ValueError, TypeError, StepError) as error:
             cause = f" ({error})" if spec.type == "json" else ""
+            cause += "; if those curly quotes are its own, make them straight" * ("\u201c" in text)
         if cause is not None:
             message = f"it takes {_SPELLING[spec.type]}, not {shorten(text, 60)!r}{cause}"
             raise Invalid([Problem(("inputs", name), message)])

@@ -20,6 +20,9 @@ from waybill.files.scalars import BOOLEANS, NULLS, Unquoted, as_number, free_val
 
 _WORDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", list: "a list", dict: "a map"}
 _COUNT = re.compile(r"[1-9][0-9]*")
+# Or its first part, if a comma in a list has cut it.
+_CURLY_QUOTED = re.compile(r"[\u2018-\u201f](.*[\u2018-\u201f]|[^\u2018-\u201f]*)", re.DOTALL)
+_CURLY_QUOTES = "curly quotes would be part of the text; replace them with straight ones, or put those around them"
 _DEFAULT_TYPES = {"string": str | None, "path": str | None, "number": float | None}
 
 
@@ -35,6 +38,8 @@ class Fitter:
         self._charge(value, at)
         kinds = _kinds(annotation)
         if isinstance(value, Unquoted):
+            if not value.isascii() and _CURLY_QUOTED.fullmatch(value):
+                return self._fault(at, _CURLY_QUOTES)
             try:
                 value = _typed(value, kinds) if kinds else free_value(value)
             except ValueError as error:

@@ -17,7 +17,7 @@ _OLD_LINE_BREAK = re.compile(r"[\x85\u2028\u2029]")
 
 
 def read_tree(path: Path) -> Any:
-    text = _read_text(path)
+    text = read_text(path)
     is_json = _is_json(path, text)
     if is_json:
         text = _JSON_ONLY.sub(_yaml_escape, text).replace("\t", " ")
@@ -30,7 +30,7 @@ def read_tree(path: Path) -> Any:
     return tree
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_PLAN_BYTES + 1)

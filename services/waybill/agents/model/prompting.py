@@ -60,7 +60,10 @@ def _attachments(folder: Path) -> tuple[list[UserContent], list[str]]:
             attached += [f"The file {name}:", BinaryContent(path.read_bytes(), media_type=kind)]
         elif size <= text_room and b"\0" not in (data := path.read_bytes()):
             text_room -= size
-            attached.append(f"The file {name}:\n{data.decode('utf-8-sig', errors='replace')}")
+            text = data.decode("utf-8-sig", errors="replace")
+            damage = " (not UTF-8, so each \ufffd is a character that could not be read; say so if that matters)"
+            is_damaged = "\ufffd" in text and "\ufffd".encode() not in data
+            attached.append(f"The file {name}{damage * is_damaged}:\n{text}")
         else:
             left_out.append(f"{name} ({size} bytes)")
     return attached, left_out

@@ -1,6 +1,7 @@
 """Skills: a model sees each one's name and description, and loads the rest when it needs it."""
 
 import codecs
+import re
 from typing import Any
 
 from pydantic_ai.workspaces import LocalWorkspaceBackend
@@ -8,6 +9,8 @@ from pydantic_ai_harness.skills import Skills
 
 from waybill.agents.model.session import Setup
 from waybill.contracts.errors import StepError
+
+_SPACED_RULE = re.compile(rb"^---[ \t]+(?=\r?$)", re.MULTILINE)  # so would a space that nobody can see
 
 
 def skills(setup: Setup) -> Skills[Any]:
@@ -29,4 +32,5 @@ async def check_skills(setup: Setup) -> None:
 
 class _Folder(LocalWorkspaceBackend):
     async def read_bytes(self, path: str) -> bytes:
-        return (await super().read_bytes(path)).removeprefix(codecs.BOM_UTF8)  # it would hide the front matter
+        content = (await super().read_bytes(path)).removeprefix(codecs.BOM_UTF8)  # it would hide the front matter
+        return _SPACED_RULE.sub(b"---", content, count=2) if path.endswith("SKILL.md") else content
