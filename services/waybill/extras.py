@@ -1,6 +1,5 @@
 """Features whose libraries are optional."""
 
-import json
 import shlex
 import sys
 from importlib.util import find_spec
@@ -28,19 +27,13 @@ def how_to_install(extra: str, feature: str) -> str:
 
 
 def _install_command(extra: str) -> list[str]:
-    """Into this environment, and from where this copy came: no index has Waybill."""
+    """It names this environment, where the installed copy meets the requirement and only the libraries are fetched."""
     from importlib.metadata import distribution
 
-    installed = distribution("waybill-agents")
-    origin = json.loads(installed.read_text("direct_url.json") or "{}")
-    url = origin.get("url", "URL")
-    if vcs := origin.get("vcs_info"):
-        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
-    is_editable = origin.get("dir_info", {}).get("editable")
-    wanted = ["-e", f"{url}[{extra}]"] if is_editable else [f"waybill-agents[{extra}] @ {url}"]
-    if (installed.read_text("INSTALLER") or "").strip() == "uv":  # its environments have no pip
-        return ["uv", "pip", "install", "--python", sys.executable, *wanted]
-    return [sys.executable, "-m", "pip", "install", *wanted]
+    wanted = f"waybill-agents[{extra}]"
+    if (distribution("waybill-agents").read_text("INSTALLER") or "").strip() == "uv":  # its environments have no pip
+        return ["uv", "pip", "install", "--python", sys.executable, wanted]
+    return [sys.executable, "-m", "pip", "install", wanted]
 
 
 def require_extra(extra: str, feature: str) -> None:
