@@ -73,6 +73,13 @@ def test_curly_quotes_are_not_taken_for_text(write, entry):
         load_team(write("team.yaml", f"agents:\n  a:\n    {entry}\n"))
 
 
+@pytest.mark.parametrize("names", ["[KEY=s3cret]", "[$KEY]", "[A; B]"])
+def test_env_takes_names(write, names):
+    with pytest.raises(Refused, match=r"team.yaml:2: .*name alone") as caught:
+        load_team(write("team.yaml", f"agents:\n  a: {{command: [cat], env: {names}}}\n"))
+    assert "s3cret" not in str(caught.value)
+
+
 async def test_what_cannot_be_read_is_named_and_left_alone(write):
     plan = load_plan(write("plan.yaml", drafts.plan("plan.yaml", False)))
     for given, cause in [("[“a”]", "curly quotes"), (f"@{write('i.json', '[1]'.encode('utf-16'))}", "not UTF-8")]:

@@ -4,7 +4,14 @@ import re
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, field_serializer, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from waybill.contracts.fields import Document, Name, QueueName, Rate
 from waybill.contracts.tools import ToolEntry, Variable
@@ -36,6 +43,15 @@ class Policy(Document):
     )
 
 
+def _only_a_name(text: str) -> str:
+    if re.search(r"[=$;\s]", text):  # it would match no variable. The text may be a secret, so it is not shown
+        raise ValueError(
+            "it takes a variable's name alone, as in [CI, NO_COLOR]; set the value where the worker starts"
+        )
+    return text
+
+
+_PassedOn = Annotated[str, AfterValidator(_only_a_name)]
 Kind = Literal["python", "command", "model", "cli", "a2a", "interactive", "external"]
 _Usd = Annotated[float, Field(ge=0, le=1e6)]
 # The fields that only some kinds take.
@@ -105,7 +121,7 @@ class AgentSpec(Document):
     concurrency: int = Field(default=4, ge=1, le=10_000, description="Attempts at once in each worker")
     description: str | None = Field(default=None, max_length=500, description="What it is good for; models read this")
     capabilities: list[Name] = []
-    env: list[str] = Field(default=[], description="Variables passed on, beside PATH, HOME and the locale")
+    env: list[_PassedOn] = Field(default=[], description="Variables passed on, beside PATH, HOME and the locale")
     limit: Limit | None = None
     keys: list[Name] = Field(default=[], description="The team's `limits` that each of its attempts draws on")
 
@@ -140,7 +156,7 @@ class RepoSpec(Document):
     url: str = Field(min_length=1, description="As git takes it; a path is relative to the team file's folder")
     branch: str | None = Field(default=None, min_length=1, description="Runs start from it. Default: the one at HEAD")
     setup: list[str] = Field(default=[], description="A program and its arguments, run in each new worktree")
-    env: list[str] = Field(default=[], description="Variables passed on to `setup`")
+    env: list[_PassedOn] = Field(default=[], description="Variables passed on to `setup`")
 
     @field_validator("url")
     @classmethod

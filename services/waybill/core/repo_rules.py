@@ -34,6 +34,8 @@ def repo_problems(spec: PlanStep, at: Keys) -> Iterator[Problem]:
         yield Problem(
             (*at, "requires"), f"{EDIT!r} needs 'writes', such as [\"src/**\"]; without it a step is read-only"
         )
+    if isinstance(spec.writes, list) and len(spec.writes) > MAX_PATTERNS:
+        yield Problem((*at, "writes"), f"it has {len(spec.writes)} patterns; the limit is {MAX_PATTERNS}. Name folders")
     for index, pattern in enumerate([spec.writes] if isinstance(spec.writes, str) else spec.writes):
         if not OPENING.search(pattern) and (why := patterns.fault(pattern)):
             yield Problem((*at, "writes", index), why)

@@ -11,6 +11,8 @@ from waybill.files.scalars import JsonWord, Unquoted
 _NUMBER_SIGN = re.compile(r" #\d")  # as in `input: Fix issue #12`
 _NO_KEY = object()
 
+_TOO_DEEP = f"it is nested more than {MAX_VALUE_DEPTH} deep"
+
 
 class Map(dict[str, Any]):
     __slots__ = ("lines",)
@@ -49,7 +51,9 @@ def build_tree(name: str, text: str, *, is_json: bool) -> Any:
             if handler := handlers.get(type(event)):
                 handler(event)
     except yaml.MarkedYAMLError as error:
-        builder.faults.append(syntax_fault(error, text))
+        line, cause = syntax_fault(error, text)
+        is_deep = "nesting depth" in str(error.problem)  # libyaml reads ahead, so it may get there first
+        builder.faults.append((line, _TOO_DEEP if is_deep else cause))
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         builder.faults.append((line, f"YAML does not allow the character U+{error.character:04X}; is this UTF-8 text?"))
@@ -82,7 +86,7 @@ class _Builder:
 
     def begin(self, value: Map | Sequence, event: Any) -> None:
         if len(self._open) == MAX_VALUE_DEPTH:
-            self._fault(event, f"it is nested more than {MAX_VALUE_DEPTH} deep", fatal=True)
+            self._fault(event, _TOO_DEEP, fatal=True)
         value.lines = {}
         self._open.append(_Open(value, event))
 
