@@ -26,6 +26,11 @@ class Row:
     note: str | None = None
     children: Counter[str] | None = field(default=None)  # by label
 
+    @property
+    def is_background(self) -> bool:
+        """The commander's turns, and the run's look-up of its repositories, which merges nothing."""
+        return self.agent == "commander" or (self.agent == "merge" and self.id.startswith(":"))
+
     def tally(self) -> str:
         return ", ".join(f"{count:,} {label}" for label, count in (self.children or {}).items() if count)
 
@@ -66,7 +71,7 @@ class Board:
 
     def _changed(self, row: Row, change: Transition) -> None:
         is_trouble = change.note is not None and change.kind != "asked" and change.state != State.CANCELLED
-        if change.seq <= self._known_to or (row.agent == "commander" and not is_trouble):
+        if change.seq <= self._known_to or (row.is_background and not is_trouble):
             return
         if row.is_folded and not is_trouble:
             if row.parent and not row.parent.is_folded:

@@ -33,7 +33,7 @@ class LiveBoard(Board):
 
     def _changed(self, row: Row, change: Transition) -> None:
         self._is_stale = True
-        if not row.is_folded and row.agent != "commander":
+        if not row.is_folded and not row.is_background:
             self._listed[row.id] = row
 
     def refresh(self) -> None:
