@@ -1,10 +1,11 @@
 // The axis of a timeline. A long wait for a person is cut short, so that the work around it can be seen.
-const CUT_SHARE = 0.06; // of the rest, for each cut
+const CUT_SHARE = 0.14; // of the rest, for each cut
+const LABEL_SHARE = 0.08;
 const LONG_SECONDS = 30;
 const MOST_CUTS = 5;
 const STEPS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400];
 
-/** `quiet` are the stretches, as [from, to], in which a step was blocked and no agent worked. */
+/** `quiet` are the stretches, as [from, to], in which no agent worked. */
 export function timeScale(start, end, quiet) {
   const length = ([from, to]) => to - from;
   const sum = (stretches) => stretches.reduce((total, stretch) => total + length(stretch), 0);
@@ -30,5 +31,6 @@ export function timeScale(start, end, quiet) {
     const first = Math.ceil((edges[stretch] - start) / step);
     for (let tick = first; start + tick * step <= edges[stretch + 1]; tick++) ticks.push(tick * step);
   }
-  return { place, ticks, cuts };
+  const hasRoom = (at) => cuts.every(([from]) => from < at || place(from) - place(at) > LABEL_SHARE);
+  return { place, ticks: ticks.filter((tick) => hasRoom(start + tick)), cuts };
 }

@@ -10,6 +10,7 @@ import { StateIcon, toneOf } from "../parts/state.js";
 import { timeScale } from "./time_scale.js";
 
 const ROWS = 100;
+const SHOWN_ITEMS = 10;
 const PHASES = { REQUESTED: "Waiting for a worker", WORKING: "Working", DONE: "Being checked", BLOCKED: "Blocked" };
 
 /** Only what is new is fetched. */
@@ -45,8 +46,9 @@ function treeOf(marks, end) {
 const beneath = (row, isOpen) => row.children.flatMap((child) => [child, ...(isOpen(child) ? beneath(child, isOpen) : [])]);
 
 function quietStretches(rows, marks, end) {
-  const isGroup = (row) => row.children.some((child) => child.id[row.id.length] !== ":");
-  const spans = rows.filter((row) => !isGroup(row)).flatMap((row) => row.spans);
+  // A group works only while its steps do, but a large one may have steps at work that are not shown.
+  const isTold = (row) => row.children.some((child) => child.id[row.id.length] !== ":") && row.children.length < SHOWN_ITEMS;
+  const spans = rows.filter((row) => !isTold(row)).flatMap((row) => row.spans);
   const moments = [...marks.map((mark) => mark[2]), end];
   const gaps = moments.slice(1).map((to, place) => [moments[place], to]).filter(([from, to]) => to - from > 5);
   const during = (phase, [from, to]) => spans.some((span) => span.phase === phase && span.from < to && span.to > from);
@@ -87,7 +89,7 @@ function Chart({ run, marks, chosen }) {
   return html`
     <p class="legend">
       ${Object.entries(PHASES).map(([phase, name]) => html`<span><span class="dot ${toneOf(phase)}" />${name}</span>`)}
-      ${run.boxes.some((box) => box.fans_out && box.total > 10 && opened.includes(box.id)) && html`<span class="faint">Of each fan-out, the first ten items</span>`}
+      ${run.boxes.some((box) => box.fans_out && box.total > SHOWN_ITEMS && opened.includes(box.id)) && html`<span class="faint">Of each fan-out, the first ten items</span>`}
     </p>
     <div class="card timeline">
       <div class="axis" aria-hidden="true">
