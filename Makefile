@@ -5,16 +5,20 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11 python; d
 BIN := .venv/bin
 RUNTIME := .venv/runtime.stamp
 DEV := .venv/dev.stamp
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
+BYTECODE := .venv/bytecode.stamp
+# Most of the libraries' modules are never imported, so each is compiled at its first use, and kept.
+unexport PYTHONDONTWRITEBYTECODE
+INSTALL := $(BIN)/python -m pip install --no-compile --quiet --disable-pip-version-check -c constraints.txt -e
 
 # Command agents look their programs up on PATH.
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: test demo up bench soak lint contracts
+.PHONY: test demo up bench soak lint contracts install bytecode
 .NOTPARALLEL:
 
-test: $(DEV)
-	$(BIN)/python -m pytest -n 3 --dist loadfile $(ARGS)
+# More processes than cores, since many tests wait for a lease or a server.
+test: $(BYTECODE)
+	$(BIN)/python -m pytest -p tests.scheduling -n 5 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 demo: $(RUNTIME)
 	$(BIN)/waybill run examples/audit/plan.yaml $(ARGS)
@@ -41,6 +45,15 @@ lint: $(DEV)
 
 contracts: $(RUNTIME)
 	$(BIN)/python -m scripts.generate_contracts
+
+install: $(DEV)
+
+bytecode: $(BYTECODE)
+
+# Or every pytest process would compile the same modules at once. A fault is left for the real run to report.
+$(BYTECODE): $(DEV)
+	-@$(BIN)/python -m pytest --collect-only >/dev/null
+	@touch $@
 
 # pip is the last thing that venv makes, so a half-made environment is made again.
 $(BIN)/pip:

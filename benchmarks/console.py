@@ -78,7 +78,7 @@ def main() -> None:
     options = parser.parse_args()
     runs = plans(options.steps)
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
-        project = Project(Path(scratch), Path(scratch) / "bytecode")
+        project = Project(Path(scratch))
         project.write("waybill.yaml", team("echo"))
         try:
             first = project.serve("up")

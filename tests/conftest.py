@@ -1,11 +1,14 @@
 """Fixtures for the whole suite. Each server starts at its first use, once in each pytest process."""
 
+import gc
 import os
 
 import pytest
 
 from tests.servers import Postgres, RabbitMQ, Redis
 from tests.servers.environment import is_private
+
+gc.set_threshold(50_000)  # as in the `waybill` command; at the default, the libraries are visited over and over
 
 
 @pytest.fixture(scope="session", autouse=True)

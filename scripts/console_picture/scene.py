@@ -15,7 +15,7 @@ RUN = "double-charges"
 @contextmanager
 def stage() -> Iterator[Project]:
     with tempfile.TemporaryDirectory() as scratch:
-        project = Project(Path(scratch), Path(scratch) / "bytecode")
+        project = Project(Path(scratch))
         shutil.copytree(Path(__file__).parent / "team", scratch, dirs_exist_ok=True)
         author = ["-c", "user.name=Waybill", "-c", "user.email=waybill@example.invalid"]
         for command in (["init", "-qb", "main"], ["add", "."], [*author, "commit", "-qm", "Start"]):

@@ -122,10 +122,10 @@ class Process(subprocess.Popen):
 
 
 class Project:
-    def __init__(self, folder, bytecode):
+    def __init__(self, folder):
         self.folder = folder
         self.home = folder / ".waybill"
-        self.variables = {"PYTHONPYCACHEPREFIX": bytecode, "WAYBILL_LISTEN": "127.0.0.1:0"}
+        self.variables = {"WAYBILL_LISTEN": "127.0.0.1:0"}
         self._processes = []
         self._numbers = count()
         (folder / "tools.py").write_text(TOOLS)
@@ -199,7 +199,7 @@ class Project:
 
 @contextmanager
 def project_in(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("project"), tmp_path_factory.getbasetemp() / "bytecode")
+    project = Project(tmp_path_factory.mktemp("project"))
     try:
         yield project
     finally:

@@ -176,7 +176,7 @@ def test_a_live_run_is_watched_cancelled_and_retried(console):
     done = step("last", "echo", "the end", accept=[{"expect": "{{ output == 'the end' }}"}])
     console.submit("live", step("first", "gate", "first"), step("talk", "talker"), done)
     page = console.open("runs/live")
-    state = page.locator(".run-title .badge")
+    state = page.locator(".run-title > .badge")
     expect(box(page, "first")).to_contain_text("at the gate first")
     expect(box(page, "talk")).to_have_attribute("data-state", "PENDING")
     console.project.open_gate("first")
