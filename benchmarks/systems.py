@@ -137,7 +137,8 @@ async def up(setup: Setup, folder: Path) -> AsyncIterator[Waybill]:
 def serving(folder: Path) -> Iterator[tuple[Project, int]]:
     """`waybill up`, with the folder's team."""
     team = (folder / "waybill.yaml").read_text()
-    project = Project(folder, BYTECODE)
+    project = Project(folder)
+    project.variables["PYTHONPYCACHEPREFIX"] = BYTECODE
     project.write("waybill.yaml", team)
     try:
         process = project.serve("up")
