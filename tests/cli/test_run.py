@@ -172,7 +172,7 @@ def test_replay_finds_damage_and_rebuilds_from_receipts_alone(project):
     project.run("replay", "r", "--rebuild")
     assert project.json("status", "r") == result
 
-    change("UPDATE receipts SET body = replace(body, 'true value', 'forgery')")
+    change("UPDATE receipts SET bodies = replace(bodies, 'true value', 'forgery')")
     assert "does not match its hash" in project.run("replay", "r", "--rebuild", status=1).out
     assert project.run("output", "r").out == "true value"
 

@@ -4,6 +4,7 @@ import pytest
 from waybill.contracts.errors import NotFound
 from waybill.core.lifecycle import chain
 from waybill.core.replay import BrokenChain
+from waybill.ledger.receipts import RECEIPTS, as_rows
 
 from tests.ledger.driver import DERIVED_TABLES, VARIED, VARIED_OUTPUT, dump, query, submit
 
@@ -42,19 +43,31 @@ async def test_stored_state_that_differs_is_named_and_a_rebuild_mends_only_that_
     assert await dump(ledger, DERIVED_TABLES) == before
 
 
+async def rewrite(ledger, run_id, change):
+    """Stores the run's receipts again, one a row, as `change` gives them back."""
+    stored = [receipt async for page in ledger.history.receipts(run_id) for receipt in page]
+    await query(ledger, "DELETE FROM receipts WHERE run_id = $1", run_id)
+    async with ledger.database.writing() as session:
+        await session.write(ledger.project, {RECEIPTS: as_rows([it] for it in filter(None, map(change, stored)))})
+
+
 async def test_altered_or_missing_receipts_are_detected_and_rebuild_nothing(driver, ledger):
+    def at(seq, change):
+        return lambda it: change(it) if it.seq == seq else it
+
     damages = {
-        "UPDATE receipts SET body = replace(body, 'orchestrator', 'user') WHERE seq = 3": "receipt 3 .* its hash",
-        "UPDATE receipts SET hash = 'f00' WHERE seq = 4": "receipt 4 .* its hash",
-        "DELETE FROM receipts WHERE seq = 1": "receipt 1 .* is missing",
-        "DELETE FROM receipts WHERE seq = 5": "receipt 5 .* is missing",
-        "DELETE FROM receipts WHERE seq > 6": r"receipts 7 to \d+ .* are missing",
-        "DELETE FROM receipts WHERE seq > 0": r"receipts 1 to \d+ .* are missing",
+        at(3, lambda it: it._replace(body=it.body.replace(b"orchestrator", b"user"))): "receipt 3 .* its hash",
+        at(4, lambda it: it._replace(hash="f00")): "receipt 4 .* its hash",
+        at(4, lambda it: it._replace(hash="")): "receipt 4 .* is missing",
+        at(1, lambda it: None): "receipt 1 .* is missing",
+        at(5, lambda it: None): "receipt 5 .* is missing",
+        lambda it: it.seq <= 6 and it: r"receipts 7 to \d+ .* are missing",
+        lambda it: None: r"receipts 1 to \d+ .* are missing",
     }
     for number, (damage, message) in enumerate(damages.items()):
         run_id = f"r{number}"
         await driver.run(run_id)
-        await query(ledger, f"{damage} AND run_id = $1", run_id)
+        await rewrite(ledger, run_id, damage)
         before = await dump(ledger)
         for audit in (ledger.audit.compare, ledger.audit.rebuild):
             with pytest.raises(BrokenChain, match=message):
@@ -65,10 +78,13 @@ async def test_altered_or_missing_receipts_are_detected_and_rebuild_nothing(driv
 async def test_a_chain_that_was_hashed_anew_differs_from_the_stored_state(driver, ledger):
     await driver.run("r")
     digest = ""
-    for seq, body in await query(ledger, "SELECT seq, body FROM receipts ORDER BY seq"):
-        body = body.replace('"ab"', '"xy"')
-        digest = chain(digest, body.encode())
-        await query(ledger, "UPDATE receipts SET body = $1, hash = $2 WHERE seq = $3", body, digest, seq)
+
+    def forge(receipt):
+        nonlocal digest
+        digest = chain(digest, body := receipt.body.replace(b'"ab"', b'"xy"'))
+        return receipt._replace(body=body, hash=digest)
+
+    await rewrite(ledger, "r", forge)
     assert "run differs from its receipts in hash" in (await ledger.audit.compare("r")).differences
 
 

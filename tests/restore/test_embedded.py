@@ -1,6 +1,7 @@
 """A SQLite ledger that is copied while a run is open."""
 
 import asyncio
+import json
 import shutil
 import sqlite3
 import time
@@ -59,7 +60,8 @@ def test_a_copied_ledger_is_noticed_and_finishes_its_run(project):
 
 def epochs(project):
     with closing(sqlite3.connect(project.home / "ledger.db")) as ledger:
-        return [epoch for (epoch,) in ledger.execute("SELECT body ->> 'owner_epoch' FROM receipts")]
+        rows = ledger.execute("SELECT bodies FROM receipts").fetchall()
+    return [json.loads(line)["owner_epoch"] for (bodies,) in rows for line in bodies.split("\n")]
 
 
 async def test_each_restore_of_one_backup_jumps_higher_and_runs_no_overdue_tick(tmp_path):

@@ -113,8 +113,10 @@ def test_a_grant_that_its_revoke_overtook_starts_nothing(stage):
 def test_a_request_on_a_ticket_that_was_already_settled_goes_round_again_at_no_cost(stage):
     world = stage({"a": echo})
     world.submit([step("first", "a"), step("second", "a")])
+    world.network.arrive(done := world.catch("step.done", step="first"))
     ahead = world.catch("step.request", step="second")
     assert "owner_epoch" in ahead.envelope
+    world.deliver(done)  # its repeat is answered with `step.settled`
     world.wait(0.1)
     world.deliver(ahead)
     world.check()

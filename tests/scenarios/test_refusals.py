@@ -3,9 +3,8 @@
 from copy import deepcopy
 
 import pytest
-from waybill.contracts.receipt import Receipt
+from waybill.contracts.receipt import Receipt, receipt_json
 from waybill.contracts.topology import Speaker
-from waybill.contracts.wire import seal
 from waybill.core.lifecycle import Forbidden, apply, subject
 from waybill.core.slice import Slice
 
@@ -24,7 +23,7 @@ class Replayed:
         world.finish()
         self.slice = Slice(PROJECT)
         for fields in world.receipts:
-            self.step = apply(self.slice, receipt := Receipt(**fields), seal(receipt))
+            self.step = apply(self.slice, receipt := Receipt(**fields), receipt_json(receipt))
             if (receipt.step_id, receipt.state) == ("s", state):
                 break
 
@@ -32,7 +31,7 @@ class Replayed:
         fields = {"run_id": "r", "step_id": "s", "kind": "tried", "at": "", "facts": {}, "changes": changes}
         seq = self.slice.runs["r"].seq + 1
         receipt = Receipt(seq=seq, state=state, actor=actor, owner_epoch=epoch or self.step.epoch, **fields)
-        apply(self.slice, receipt, seal(receipt))
+        apply(self.slice, receipt, receipt_json(receipt))
 
     def refuses(self, why, *arguments, **changes):
         before = deepcopy(self.slice)

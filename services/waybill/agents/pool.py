@@ -10,6 +10,11 @@ from waybill.contracts.limits import RUNNER_IDLE_SECONDS
 
 _FORKS_AT_ONCE = 4  # short steps free their runners sooner than more could be forked
 _FORK_TRIES = 3
+# To wake a process that has slept costs more than a quick step does. So quick steps take turns on a few runners.
+_WARM_RUNNERS = 4
+_QUICK_SECONDS = 0.0003
+_QUICK_IN_A_ROW = 8
+_STALL_SECONDS = 0.002  # if no runner is freed in two such spans, the steps are not quick after all
 
 
 class Pool:
@@ -21,6 +26,10 @@ class Pool:
         self._timer: asyncio.TimerHandle | None = None
         self._waiting: deque[asyncio.Future[RunnerHandle]] = deque()
         self._growing: set[asyncio.Task[None]] = set()
+        self._busy = 0
+        self._freed = 0
+        self._quick_in_a_row = 0
+        self._stall_timer: asyncio.TimerHandle | None = None
         self._closed = False
 
     async def server(self) -> ServerHandle:
@@ -35,39 +44,29 @@ class Pool:
 
     async def take(self) -> RunnerHandle:
         while True:
-            runner = self._idle.pop() if self._idle else await self._next_free()
-            self._untouched = min(self._untouched, len(self._idle))
+            waiter: asyncio.Future[RunnerHandle] = asyncio.get_running_loop().create_future()
+            self._waiting.append(waiter)
+            self._hand_out()
+            try:
+                runner = await waiter
+            except asyncio.CancelledError:
+                if waiter.done() and not waiter.cancelled() and not waiter.exception():
+                    self.give_back(waiter.result())
+                raise
             if runner.usable:  # it may have died while idle, or on its way here
                 return runner
-
-    async def _next_free(self) -> RunnerHandle:
-        waiter: asyncio.Future[RunnerHandle] = asyncio.get_running_loop().create_future()
-        self._waiting.append(waiter)
-        if sum(not task.done() for task in self._growing) < _FORKS_AT_ONCE:
-            task = asyncio.create_task(self._grow())
-            self._growing.add(task)
-            task.add_done_callback(self._growing.discard)
-        try:
-            return await waiter
-        except asyncio.CancelledError:
-            if waiter.done() and not waiter.cancelled() and not waiter.exception():
-                self.give_back(waiter.result())
-            raise
+            self._busy -= 1
 
     def give_back(self, runner: RunnerHandle) -> None:
-        if not runner.usable:
-            return
-        if self._someone_waits():
-            self._waiting.popleft().set_result(runner)
-            return
-        self._idle.append(runner)
-        if self._timer is None:
-            self._set_timer()
+        self._busy -= 1
+        self._freed += 1
+        self._quick_in_a_row = self._quick_in_a_row + 1 if runner.worked_seconds < _QUICK_SECONDS else 0
+        self._add(runner)
 
     async def close(self) -> None:
         self._closed = True
-        if self._timer:
-            self._timer.cancel()
+        for timer in filter(None, (self._timer, self._stall_timer)):
+            timer.cancel()
         for server in self._servers:
             server.close()
         for server in self._servers:
@@ -75,16 +74,51 @@ class Pool:
         if self._growing:
             await asyncio.wait(self._growing)
 
+    def _add(self, runner: RunnerHandle) -> None:
+        if runner.usable:
+            self._idle.append(runner)
+            if self._timer is None:
+                self._set_timer()
+        self._hand_out()
+
+    def _hand_out(self) -> None:
+        while self._idle and self._wants_another():
+            self._busy += 1
+            self._waiting.popleft().set_result(self._idle.pop())
+            self._untouched = min(self._untouched, len(self._idle))
+        if self._wants_another():
+            for _ in range(min(len(self._waiting), _FORKS_AT_ONCE) - sum(not task.done() for task in self._growing)):
+                task = asyncio.create_task(self._grow())
+                self._growing.add(task)
+                task.add_done_callback(self._growing.discard)
+        if self._waiting and self._stall_timer is None and self._quick_in_a_row >= _QUICK_IN_A_ROW:
+            self._watch_for_stall(None)
+
     def _someone_waits(self) -> bool:
         while self._waiting and self._waiting[0].done():
             self._waiting.popleft()
         return bool(self._waiting)
 
+    def _wants_another(self) -> bool:
+        return (self._busy < _WARM_RUNNERS or self._quick_in_a_row < _QUICK_IN_A_ROW) and self._someone_waits()
+
+    def _watch_for_stall(self, freed: int | None) -> None:
+        """The first span proves nothing, since the loop itself may have been busy throughout."""
+        self._stall_timer = None
+        if freed == self._freed:
+            self._quick_in_a_row = 0
+            self._hand_out()
+        elif self._someone_waits():
+            self._stall_timer = asyncio.get_running_loop().call_later(_STALL_SECONDS, self._watch_again)
+
+    def _watch_again(self) -> None:
+        self._stall_timer = asyncio.get_running_loop().call_later(_STALL_SECONDS, self._watch_for_stall, self._freed)
+
     async def _grow(self) -> None:
         failures = 0
-        while self._someone_waits():
+        while self._wants_another():
             try:
-                self.give_back(await (await self.server()).fork())
+                self._add(await (await self.server()).fork())
                 failures = 0
             except Exception as error:  # whatever it is, the steps must not wait for ever
                 failures += 1  # a fork server that was just killed is no fault of the waiting steps

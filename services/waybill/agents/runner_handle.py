@@ -1,6 +1,7 @@
 """The worker's end of one runner."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any, cast
@@ -69,6 +70,7 @@ class RunnerHandle(asyncio.Protocol):
     def __init__(self, kill: Callable[[int], None]) -> None:
         self.pid = 0
         self.usable = False
+        self.worked_seconds = math.inf  # on its last attempt
         self.born = asyncio.Event()  # set too if it never will be
         self._kill = kill
         self._loop = asyncio.get_running_loop()
@@ -158,8 +160,8 @@ class RunnerHandle(asyncio.Protocol):
         match self._job, message:
             case None, _:
                 self.kill()
-            case _, ["end", reusable, outcome]:
-                self.usable = self.usable and reusable
+            case _, ["end", reusable, outcome, seconds]:
+                self.usable, self.worked_seconds = self.usable and reusable, float(seconds)
                 self._end(outcome_of(outcome))
             case job, ["call", call] if job:
                 if self._outcome and not self._outcome.done() and not self._stopping:

@@ -2,7 +2,7 @@
 
 worker → runner   run {step}; the answer to a call; stop (to one that has told its output)
 runner → worker   call {call}; usage {amounts}; progress TEXT; transfer SECONDS; output TAIL; record NAME {file};
-                  span NAME SECONDS {attributes} ERROR; end REUSABLE OUTCOME
+                  span NAME SECONDS {attributes} ERROR; end REUSABLE OUTCOME SECONDS
 worker → keeper   kill PID
 keeper → worker   ready; refused WHY; lost STATUS (all of the fork server); started NUMBER PID; ended PID STATUS
 """

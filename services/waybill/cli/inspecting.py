@@ -9,7 +9,7 @@ from waybill.cli.execution import FAILED
 from waybill.cli.following import ending, merged, show_result
 from waybill.cli.questions import describe_question
 from waybill.cli.text import columns, counted, one_line, show, show_json, state_label
-from waybill.contracts.receipt import Receipt, State
+from waybill.contracts.receipt import ChainedReceipt, State
 from waybill.operations import table
 from waybill.operations.connecting import connect
 from waybill.operations.digest import LeftOut, in_tree_order
@@ -136,7 +136,7 @@ async def receipts(run_id: str, as_json: bool) -> None:
             after = page[-1].seq
 
 
-def _receipt_row(receipt: Receipt) -> tuple[object, ...]:
+def _receipt_row(receipt: ChainedReceipt) -> tuple[object, ...]:
     about = receipt.changes | receipt.facts
     note = one_line(str(about.get("error") or about.get("key") or about.get("reason") or ""))
     actor = receipt.actor + (f" epoch {receipt.owner_epoch}" if receipt.owner_epoch else "")

@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import Any, NotRequired
 
+from msgspec import Struct, json
 from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
@@ -50,7 +51,26 @@ class Evidence(TypedDict):
     records: NotRequired[Files]  # the checker's: its command, exit status and log, or its transcript
 
 
-class Receipt(BaseModel):
+class Receipt(Struct, gc=False):
+    """As the rules make and apply it. `ChainedReceipt` describes each field."""
+
+    seq: int
+    run_id: str
+    step_id: str | None
+    kind: str
+    state: State | None
+    actor: str
+    owner_epoch: int | None
+    at: str
+    changes: dict[str, Any]
+    facts: dict[str, Any]
+
+
+# The one spelling of a receipt, which its hash is taken of.
+receipt_json = json.Encoder().encode
+
+
+class ChainedReceipt(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     seq: int = Field(description="Its place in the run, from 1; the last one is the run's state version")
@@ -63,7 +83,4 @@ class Receipt(BaseModel):
     at: str = Field(description="ISO 8601, in UTC")
     changes: dict[str, Any] = Field(description="The fields of the step that it sets")
     facts: dict[str, Any] = Field(description="What else it records")
-
-
-class ChainedReceipt(Receipt):
     hash: str = Field(description="SHA-256 of the previous hash, in hex, and this receipt's compact JSON without it")

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from msgspec import DecodeError, Raw, json
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from waybill.contracts.envelope import Envelope, Header
 from waybill.contracts.limits import MAX_BUNDLE_BYTES, MAX_MESSAGE_BYTES
+
+# They check that it is JSON, and give the bytes of each envelope as they came.
+_split, _whole = json.Decoder(list[Raw]).decode, json.Decoder(Raw).decode
 
 
 class Opened(NamedTuple):
@@ -51,22 +55,22 @@ def unpack(message: bytes) -> list[Opened | Unreadable]:
     if len(message) > MAX_MESSAGE_BYTES:
         return [Unreadable(f"the message has {len(message)} bytes; the limit is {MAX_MESSAGE_BYTES}", message)]
     try:
-        data = from_json(message.decode(), allow_inf_nan=False)
+        items = _split(message.decode()) if message.lstrip().startswith(b"[") else [_whole(message.decode())]
     except UnicodeDecodeError as error:
         return [Unreadable(f"the message is not UTF-8: {error.reason} at byte {error.start}", message)]
-    except ValueError as error:
+    except (DecodeError, RecursionError) as error:
         return [Unreadable(f"the message is not JSON: {error}", message)]
-    return [_open(item) for item in (data if isinstance(data, list) and data else [data])]
+    return [_open(bytes(item)) for item in items] or [_open(message)]
 
 
-def _open(item: Any) -> Opened | Unreadable:
-    payload = to_json(item)
+def _open(payload: bytes) -> Opened | Unreadable:
     try:
-        return Opened(envelope_type().validate_python(item), payload)
+        return Opened(envelope_type().validator.validate_json(payload), payload)
     except ValidationError as error:
+        first = error.errors()[0]
+        item = None if first["type"] == "json_invalid" else from_json(payload)
         version = item.get("schema_version", "1") if isinstance(item, dict) else "1"
         if str(version).partition(".")[0] != "1":
             return Unreadable(f"unknown schema_version {str(version)[:40]!r}; this release reads 1.x", payload)
-        first = error.errors()[0]
         where = ".".join(map(str, first["loc"][1:]))
         return Unreadable(f"not an envelope: {where + ': ' if where else ''}{first['msg']}"[:500], payload)

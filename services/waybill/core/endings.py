@@ -71,7 +71,7 @@ def staleness(node: Node, predecessor: Step) -> int:
 def abort(turn: Turn, step: Step, error: str | None) -> None:
     """The step and all that hold it will fail; their other children are cancelled."""
     # Outermost first: a holder with no other open child closes at once, and then aborts its own holders.
-    for holder in reversed(list(turn.state.lineage(step))):
+    for holder in reversed(turn.state.lineage(step)):
         if holder.stopping is None:
             stop(turn, holder, State.FAILED, error=shorten(error or "", MAX_ERROR_CHARS))
 

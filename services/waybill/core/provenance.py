@@ -13,7 +13,7 @@ def unproven(state: Slice, step: Step) -> set[str]:
     """The step may read these only if its run has come by them in some other way."""
     if not policy.is_planned(step):
         return set()
-    node, lineage = state.node(step), list(state.lineage(step))
+    node, lineage = state.node(step), state.lineage(step)
     names = mentioned_in(step.input_files) if _reads_outputs(state, lineage, node.files) else set()
     if node.spec.input_from and _reads_outputs(state, lineage, node.input):
         names |= mentioned_in(step.input)

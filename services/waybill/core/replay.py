@@ -1,12 +1,14 @@
 """State from receipts alone, with no side effect."""
 
-from pydantic import ValidationError
+from msgspec import DecodeError, json
 
 from waybill.contracts.errors import WaybillError
 from waybill.contracts.receipt import Receipt
 from waybill.core.lifecycle import Forbidden, apply, chain
 from waybill.core.slice import Slice
 from waybill.core.turn import Changes, StoredReceipt
+
+_read = json.Decoder(Receipt).decode
 
 
 class BrokenChain(WaybillError):
@@ -32,9 +34,9 @@ class Replay:
         if chain(previous, stored.body) != stored.hash:
             raise BrokenChain(f"receipt {stored.seq} of run {self.run_id} does not match its hash")
         try:
-            receipt = Receipt.model_validate_json(stored.body)
+            receipt = _read(stored.body)
             apply(self._state, receipt, stored.body)
-        except (ValidationError, Forbidden) as error:
+        except (DecodeError, Forbidden) as error:
             raise BrokenChain(f"receipt {stored.seq} of run {self.run_id} cannot be applied: {error}") from None
         if "plan" in receipt.facts:
             self.plans[receipt.facts["run"]["plan_hash"]] = receipt.facts["plan"]

@@ -58,7 +58,7 @@ def scope_of(state: Slice, step: Step, templates: Iterable[Template | None]) -> 
     paths = sorted({path for template in templates if template for path in template.reads})
     if not paths:
         return Scope({})
-    lineage = list(state.lineage(step))
+    lineage = state.lineage(step)
     ids = {path[1]: _resolve(state, lineage, path[1]) for path in paths if path[0] == "steps"}
     others = dict(zip(ids, state.several(step.run_id, ids.values()), strict=True))
     named: dict[Path, Value] = {}
@@ -80,7 +80,7 @@ def scope_of(state: Slice, step: Step, templates: Iterable[Template | None]) -> 
 
 
 def named_steps(state: Slice, step: Step, names: Iterable[str]) -> list[Step]:
-    lineage = list(state.lineage(step))
+    lineage = state.lineage(step)
     return state.several(step.run_id, [_resolve(state, lineage, name) for name in names])
 
 

@@ -1,7 +1,7 @@
 """The part of a project's state that is at hand. A rule that needs more raises Missing, and is run again."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -74,7 +74,7 @@ class Slice:
             raise Missing(Need("step", task)) from None
 
     def step(self, run_id: str, step_id: str) -> Step:
-        step = self.find(task_id(run_id, step_id))
+        step = self.steps.get(f"{run_id}/{step_id}") or self.find(task_id(run_id, step_id))
         assert step is not None, f"run {run_id} has no step {step_id}"
         return step
 
@@ -85,18 +85,18 @@ class Slice:
             raise Missing(*absent)
         return [step for task in tasks if (step := self.steps[task])]
 
-    def lineage(self, step: Step) -> Iterator[Step]:
+    def lineage(self, step: Step) -> list[Step]:
         """The step, then its ancestors up to the root."""
-        yield step
+        steps = [step]
         while step.parent is not None:
-            step = self.step(step.run_id, step.parent)
-            yield step
+            steps.append(step := self.step(step.run_id, step.parent))
+        return steps
 
     def graph(self, step: Step) -> Graph:
         return self.graphs[self.runs[step.run_id].plan_hash]
 
     def node(self, step: Step) -> Node:
-        return self.graph(step).nodes[step.node]
+        return self.graphs[self.runs[step.run_id].plan_hash].nodes[step.node]
 
     def call(self, run_id: str, key: str) -> CallRecord | None:
         """For a shared key, the newest record of any run."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from waybill.contracts.envelope import ORCHESTRATOR, Order
 from waybill.contracts.errors import StepError
-from waybill.contracts.receipt import Receipt, State
+from waybill.contracts.receipt import Receipt, State, receipt_json
 from waybill.contracts.team import USER, Team
 from waybill.contracts.values import Values
 from waybill.core.backlog import priority_of
@@ -105,7 +105,8 @@ class Turn:
         **changes: Any,
     ) -> None:
         """Add a receipt that moves the step `to` a state and sets the given fields."""
-        lane, line, holds = step.lane, step.waits_in, step.holds
+        lane, holds = step.lane, step.holds
+        line = step.waits_in if lane else ""
         epoch = under or changes.get("epoch") or (step.epoch if lane == "owned" else None)
         if holds and changes.get("lane", lane) is None:
             is_ending = changes.get("closed") or changes.get("stopping") or changes.get("holds") == {}
@@ -119,13 +120,15 @@ class Turn:
         if self.notes:
             self.notes.stamp(step, to, changes, self.now)
         self.write(step.run_id, step.id, kind, None if to == step.state else to, by, epoch, changes, facts or {})
-        if "closed" in changes or to == State.DONE or (facts and "usage" in facts):
-            self.changes.steps.update((payer.task_id, payer) for payer in self.state.lineage(step))
+        if "closed" in changes or (to and to == State.DONE) or (facts and "usage" in facts):
+            for payer in self.state.lineage(step):
+                self.changes.steps[payer.task_id] = payer
         if holds is not step.holds:
             self.state.hold(holds, -1)
             self.state.hold(step.holds, +1)
             self.to_dispatch.update(dict.fromkeys(name for name in holds if name not in step.holds))
-        if (lane, line) != (step.lane, step.waits_in) and self.state.runs[step.run_id].driver == self.state.driver:
+        has_moved = lane != step.lane or (lane and line != step.waits_in)
+        if has_moved and self.state.runs[step.run_id].driver == self.state.driver:
             self._track(step, lane, line)
 
     def set_pace(self, name: str, ready_at: float) -> None:
@@ -145,27 +148,17 @@ class Turn:
         facts: dict[str, Any],
     ) -> Step:
         before = self.state.runs.get(run_id)
-        receipt = Receipt(
-            seq=before.seq + 1 if before else 1,
-            run_id=run_id,
-            step_id=step_id or None,
-            kind=kind,
-            state=to,
-            actor=self.asker if self.asker and actor == USER else actor,
-            owner_epoch=epoch,
-            at=self._at,
-            changes=changes,
-            facts=facts,
-        )
-        body = receipt.__pydantic_serializer__.to_json(receipt)
-        if self.notes:
-            self.notes.before(self.state, receipt)
+        seq, actor = before.seq + 1 if before else 1, self.asker if self.asker and actor == USER else actor
+        receipt = Receipt(seq, run_id, step_id or None, kind, to, actor, epoch, self._at, changes, facts)
+        body, notes, changed = receipt_json(receipt), self.notes, self.changes
+        if notes:
+            notes.before(self.state, receipt)
         step = apply(self.state, receipt, body)
-        if self.notes:
-            self.notes.receipts.append((receipt, step))
-        run = self.changes.runs[run_id] = self.state.runs[run_id]
-        self.changes.steps[step.task_id] = step
-        self.changes.receipts.append(StoredReceipt(run_id, run.seq, body, run.hash))
+        if notes:
+            notes.receipts.append((receipt, step))
+        run = changed.runs[run_id] = before or self.state.runs[run_id]
+        changed.steps[f"{run_id}/{step_id}"] = step
+        changed.receipts.append(StoredReceipt(run_id, seq, body, run.hash))
         if kind == "call":
             record = self.state.calls[run_id, facts["key"]]
             assert record is not None

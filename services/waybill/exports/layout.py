@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from waybill.contracts.calls import Message
-from waybill.contracts.receipt import ChainedReceipt, RunState
+from waybill.contracts.receipt import ChainedReceipt, RunState, receipt_json
 from waybill.contracts.values import Sha256
 from waybill.core.turn import StoredReceipt
 
@@ -42,7 +42,7 @@ def slug(text: str) -> str:
 
 def line_of(receipt: ChainedReceipt) -> bytes:
     """The bytes that were hashed, with the hash as a last field."""
-    return receipt.__pydantic_serializer__.to_json(receipt) + b"\n"
+    return receipt_json(dict(receipt)) + b"\n"
 
 
 def stored_in(line: bytes, run_id: str, seq: int) -> StoredReceipt | None:

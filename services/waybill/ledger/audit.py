@@ -9,7 +9,8 @@ from waybill.contracts.errors import NotFound
 from waybill.core.replay import BrokenChain, Replay
 from waybill.ledger import rows
 from waybill.ledger.database import Database, Session
-from waybill.ledger.history import History, read_receipts
+from waybill.ledger.history import RECEIPT_PAGE, History
+from waybill.ledger.receipts import read_receipts
 from waybill.ledger.transaction import transaction
 
 
@@ -55,7 +56,7 @@ class Audit:
         return replay
 
     async def _catch_up(self, session: Session, replay: Replay) -> None:
-        while page := await read_receipts(session, self._project, replay.run_id, replay.seq):
+        while page := await read_receipts(session, self._project, replay.run_id, replay.seq, RECEIPT_PAGE):
             for receipt in page:
                 replay.add(receipt)
         found = await session.fetch(

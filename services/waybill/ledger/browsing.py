@@ -7,6 +7,7 @@ from waybill.contracts.receipt import State
 from waybill.core.state import Step, task_id
 from waybill.ledger import Ledger, rows
 from waybill.ledger.history import Snapshot, read_run
+from waybill.ledger.receipts import read_receipts
 
 Having = Literal["evidence", "usage"]
 
@@ -85,13 +86,8 @@ class Browsing:
         async with self._database.reading() as session:
             return [(row[0], row[1], row[2], row[3]) for row in await session.fetch(query, self._project)]
 
-    async def receipts(self, run_id: str, after: int, limit: int, containing: str = "") -> list[tuple[str, str]]:
+    async def receipts(self, run_id: str, after: int, limit: int, containing: str = "") -> list[tuple[bytes, str]]:
         """Bodies and hashes, in order."""
-        find = "instr" if self._database.dialect == "sqlite" else "strpos"
-        query = (
-            "SELECT body, hash FROM receipts WHERE project = $1 AND run_id = $2 AND seq > $3"
-            f" AND {find}(body, $4) > 0 ORDER BY seq LIMIT $5"
-        )
         async with self._database.reading() as session:
-            found = await session.fetch(query, self._project, run_id, after, containing, limit)
-        return [(body, digest) for body, digest in found]
+            found = await read_receipts(session, self._project, run_id, after, limit, containing)
+        return [(receipt.body, receipt.hash) for receipt in found]

@@ -10,11 +10,12 @@ Row = Sequence[Any]
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """How rows are written in bulk. Each table also has a `project` column, which rows leave out."""
+    """How rows are written in bulk. Each table also has a column for the project, which rows leave out."""
 
     name: str
     columns: dict[str, str]  # with their PostgreSQL types
     on_conflict: str = ""
+    project_column: str = "project"
 
 
 class Session(Protocol):

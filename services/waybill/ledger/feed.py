@@ -4,7 +4,6 @@ A project has one writer at a time, so its receipts can be numbered with no gap.
 the stretch that it wrote of each run; the receipts themselves need no further index.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from msgspec import json
 
 from waybill.core.turn import Changes, StoredReceipt
 from waybill.ledger.database import Database, Row, Session, Table
+from waybill.ledger.receipts import read_receipts
 
 COMMITS = Table("commits", {"position": "bigint", "stretches": "text"})
 COMMIT_PAGE = 200
@@ -24,11 +24,10 @@ class Stretch(NamedTuple):
     last: int
 
 
-def commit_row(position: int, changes: Changes) -> Row:
+def commit_row(position: int, changes: Changes, receipts: dict[str, list[StoredReceipt]]) -> Row:
     """`position` is that of the commit's last receipt."""
-    counts = Counter([receipt.run_id for receipt in changes.receipts])
-    runs = [(changes.runs[run_id], count) for run_id, count in counts.items()]
-    return position, json.encode([(run.id, run.created_at, run.seq - n + 1, run.seq) for run, n in runs]).decode()
+    stretches = [(run, changes.runs[run].created_at, some[0].seq, some[-1].seq) for run, some in receipts.items()]
+    return position, json.encode(stretches).decode()
 
 
 class Feed:
@@ -94,9 +93,9 @@ class Feed:
         """One query for each run, whose stretches follow each other."""
         firsts = {each[:2]: each.first for each in reversed(wanted)}
         lasts = {each[:2]: each.last for each in wanted}
-        query = "SELECT seq, body, hash FROM receipts WHERE project = $1 AND run_id = $2 AND seq >= $3 AND seq <= $4"
         stored = {}
         for run in await self._existing(session, wanted) & firsts.keys():
-            for seq, body, digest in await session.fetch(query, self._project, run[0], firsts[run], lasts[run]):
-                stored[*run, seq] = StoredReceipt(run[0], seq, body.encode(), digest)
+            before = firsts[run] - 1
+            for receipt in await read_receipts(session, self._project, run[0], before, lasts[run] - before):
+                stored[*run, receipt.seq] = receipt
         return stored

@@ -11,6 +11,7 @@ from waybill.core.state import Run, Step, task_id
 from waybill.core.turn import StoredReceipt
 from waybill.ledger import rows
 from waybill.ledger.database import Database, Session
+from waybill.ledger.receipts import read_receipts
 
 RECEIPT_PAGE = 2_000
 
@@ -29,12 +30,6 @@ async def read_run(session: Session, project: str, run_id: str) -> Run:
     if not found:
         raise no_such_run(run_id)
     return rows.read_run(found[0][0])
-
-
-async def read_receipts(session: Session, project: str, run_id: str, after: int) -> list[StoredReceipt]:
-    query = "SELECT seq, body, hash FROM receipts WHERE project = $1 AND run_id = $2 AND seq > $3 ORDER BY seq LIMIT $4"
-    found = await session.fetch(query, project, run_id, after, RECEIPT_PAGE)
-    return [StoredReceipt(run_id, seq, body.encode(), digest) for seq, body, digest in found]
 
 
 class History:
@@ -104,7 +99,7 @@ class History:
 
     async def receipt_page(self, run_id: str, after: int) -> list[StoredReceipt]:
         async with self._database.reading() as session:
-            return await read_receipts(session, self._project, run_id, after)
+            return await read_receipts(session, self._project, run_id, after, RECEIPT_PAGE)
 
     async def plan(self, plan_hash: str) -> Any:
         query = "SELECT body FROM plans WHERE project = $1 AND hash = $2"

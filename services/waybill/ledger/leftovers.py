@@ -15,7 +15,7 @@ HASH = re.compile("[0-9a-f]{64}")
 _SOURCES: tuple[tuple[str, str, tuple[Any, ...], str], ...] = (
     ("schedules", "name", ("",), "body"),
     ("grants", "run_id, sha256, dispatch", ("", "", 0), "sha256"),
-    ("receipts", "run_id, seq", ("", 0), "body"),
+    ("receipts", "run_id, last_seq", ("", 0), "bodies"),
     ("calls", "shared_key, stamp", ("", 0), "body"),
 )
 

@@ -49,7 +49,7 @@ def _insert(tables: tuple[Table, ...]) -> str:
         arrays = ", ".join(f"${place + at}::{kind}[]" for at, kind in enumerate(table.columns.values(), 1))
         place += len(table.columns)
         parts.append(
-            f"into_{table.name} AS (INSERT INTO {table.name} (project, {', '.join(table.columns)}) "
+            f"into_{table.name} AS (INSERT INTO {table.name} ({table.project_column}, {', '.join(table.columns)}) "
             f"SELECT $1::text, * FROM unnest({arrays}) {table.on_conflict})"
         )
     return f"WITH {', '.join(parts)} SELECT 1"

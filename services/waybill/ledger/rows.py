@@ -10,13 +10,13 @@ from waybill.core.turn import Changes
 from waybill.ledger.database import Row, Table
 
 
-def _upsert(name: str, key: dict[str, str], rest: dict[str, str]) -> Table:
+def _upsert(name: str, key: dict[str, str], rest: dict[str, str], project: str = "project") -> Table:
     # Setting a column, even to the value that it has, makes SQLite write its indexes again.
     updates = ", ".join(f"{column} = excluded.{column}" for column in rest if column not in ("created_at", "run_id"))
-    return Table(name, key | rest, f"ON CONFLICT (project, {', '.join(key)}) DO UPDATE SET {updates}")
+    return Table(name, key | rest, f"ON CONFLICT ({', '.join([project, *key])}) DO UPDATE SET {updates}", project)
 
 
-RECEIPTS = Table("receipts", {"run_id": "text", "seq": "bigint", "hash": "text", "body": "text"})
+HEADS = _upsert("projects", {}, {"last_turn": "text", "counter": "bigint", "position": "bigint"}, project="name")
 PLANS = Table("plans", {"hash": "text", "body": "text"}, "ON CONFLICT DO NOTHING")
 RUNS = _upsert("runs", {"id": "text"}, {"created_at": "text", "ended_at": "text", "driver": "text", "body": "text"})
 STEPS = _upsert(
@@ -87,16 +87,18 @@ def state_rows(changes: Changes, plans: Mapping[str, object]) -> dict[Table, lis
 
 def _step_row(task: str, step: Step) -> Row:
     owner = step.owner if step.lane == "owned" else None
-    holds = _body(step.holds) if step.holds else None
-    place = (
+    return (
+        task,
+        step.run_id,
+        str(step.state),
         step.agent,
         step.lane,
         step.waits_in,
-        holds,
+        _body(step.holds) if step.holds else None,
         step.rank,
         step.dispatch,
         owner,
         step.timeout_seconds,
         step.wake_at,
+        _body(step),
     )
-    return (task, step.run_id, str(step.state), *place, _body(step))

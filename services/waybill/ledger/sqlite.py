@@ -20,13 +20,18 @@ _SETTINGS = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_
 
 @cache
 def _translate(query: str) -> str:
-    return re.sub(r"= ANY\((\$\d+)\)", r"IN (SELECT value FROM json_each(\1))", query).replace("$", "?")
+    return (
+        re.sub(r"= ANY\((\$\d+)\)", r"IN (SELECT value FROM json_each(\1))", query)
+        .replace("$", "?")
+        .replace("strpos(", "instr(")
+    )
 
 
 @cache
 def _insert(table: Table) -> str:
     places = ", ".join("?" * (len(table.columns) + 1))
-    return f"INSERT INTO {table.name} (project, {', '.join(table.columns)}) VALUES ({places}) {table.on_conflict}"
+    columns = ", ".join([table.project_column, *table.columns])
+    return f"INSERT INTO {table.name} ({columns}) VALUES ({places}) {table.on_conflict}"
 
 
 class SqliteDatabase:

@@ -15,6 +15,7 @@ from waybill.core.turn import Changes
 from waybill.ledger import rows
 from waybill.ledger.database import Database, Row, Session, Table
 from waybill.ledger.feed import COMMITS, commit_row
+from waybill.ledger.receipts import RECEIPTS, as_rows, by_run
 
 # A subquery, since a join would let the planner start from the runs.
 DRIVEN = "(SELECT driver FROM runs WHERE runs.project = steps.project AND runs.id = steps.run_id) = $2"
@@ -131,17 +132,19 @@ class Transaction:
     async def write(self, turn_name: str, counter: int, changes: Changes, others: dict[Table, list[Row]]) -> None:
         written = rows.state_rows(changes, {plan_hash: graph.data for plan_hash, graph in changes.graphs.items()})
         self.bytes_moved += sum(len(row[-1]) for some in written.values() for row in some)
-        receipts: list[Row] = [(each.run_id, each.seq, each.hash, each.body.decode()) for each in changes.receipts]
-        paces: list[Row] = list(changes.paces.items())
-        if receipts:
-            self.head = self.head._replace(position=self.head.position + len(receipts))
-            written[COMMITS] = [commit_row(self.head.position, changes)]
-        await self.session.write(self.project, {rows.RECEIPTS: receipts, rows.PACES: paces} | written | others)
+        written[rows.PACES] = list(changes.paces.items())
+        position = self.head.position + len(changes.receipts)
+        if receipts := by_run(changes.receipts):
+            written[RECEIPTS] = as_rows(receipts.values())
+            written[COMMITS] = [commit_row(position, changes, receipts)]
         if receipts or self.has_news:
-            await self.mark(turn_name, counter)
+            written[rows.HEADS] = self._new_head(turn_name, counter, position)
+        await self.session.write(self.project, written | others)
 
     async def mark(self, turn_name: str, counter: int) -> None:
         """Tell every other cache that it is out of date."""
-        query = "UPDATE projects SET last_turn = $2, counter = $3, position = $4 WHERE name = $1"
-        await self.session.fetch(query, self.project, turn_name, counter, self.head.position)
-        self.head = self.head._replace(last_turn=turn_name, counter=counter)
+        await self.session.write(self.project, {rows.HEADS: self._new_head(turn_name, counter, self.head.position)})
+
+    def _new_head(self, turn_name: str, counter: int, position: int) -> list[Row]:
+        self.head = Head(turn_name, counter, self.head.team_version, position)
+        return [(turn_name, counter, position)]

@@ -16,7 +16,7 @@ from waybill.contracts.receipt import ChainedReceipt, RunState
 from waybill.ledger.history import RECEIPT_PAGE
 from waybill.operations.backend import Backend
 from waybill.operations.reading import POLL_SECONDS
-from waybill.orchestrator.desk import ANY_RUN
+from waybill.orchestrator.followers import ANY_RUN
 
 GATHER_SECONDS = 0.02  # so that a follower of a busy project reads many commits at once, and not after each
 
@@ -49,7 +49,7 @@ async def events(backend: Backend, request: EventsRequest) -> EventPage:
     deadline, after = time.monotonic() + request.seconds, request.after
     while True:
         # Listening starts before reading, so that no commit falls between the two.
-        change = backend.desk.wait_for_change(request.run_id or ANY_RUN, POLL_SECONDS + 1, any_change=True)
+        change = backend.desk.followers.wait_for_change(request.run_id or ANY_RUN, POLL_SECONDS + 1)
         changed = asyncio.create_task(change)
         try:
             await asyncio.sleep(0)

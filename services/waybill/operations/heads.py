@@ -1,7 +1,7 @@
 """Reads for all who ask at the same moment in one query, so that a thousand waits cost little more than one."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from typing import Generic, TypeVar
 
 from waybill.ledger.history import History, Snapshot, no_such_run
@@ -35,7 +35,11 @@ class Heads:
 
     async def read(self, run_id: str) -> Snapshot:
         """As of some moment after this call. It has the root step unless the run is RUNNING."""
-        found = await self._shared.read(run_id)
-        if run_id not in found:
-            raise no_such_run(run_id)
-        return found[run_id]
+        return (await self.read_all([run_id]))[run_id]
+
+    async def read_all(self, run_ids: Collection[str]) -> dict[str, Snapshot]:
+        found = await self._shared.read(*run_ids)
+        for run_id in run_ids:
+            if run_id not in found:
+                raise no_such_run(run_id)
+        return {run_id: found[run_id] for run_id in run_ids}

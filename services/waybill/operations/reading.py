@@ -27,37 +27,33 @@ async def status(backend: Backend, request: StatusRequest) -> RunResult:
 
 async def wait(backend: Backend, request: WaitRequest) -> RunResult:
     """Answer when the run has ended or waits for a person, or else when the time is up."""
-    return await _wait(backend, request.run_id, request)
+    return (await _wait(backend, [request.run_id], request))[0]
 
 
 async def wait_many(backend: Backend, request: WaitManyRequest) -> RunResults:
     """Like `wait`, for all of these runs."""
-    waits = [asyncio.create_task(_wait(backend, run_id, request)) for run_id in request.run_ids]
-    try:
-        return RunResults(runs=await asyncio.gather(*waits))
-    finally:
-        for each in waits:
-            each.cancel()
+    return RunResults(runs=await _wait(backend, request.run_ids, request))
 
 
-async def _wait(backend: Backend, run_id: str, request: Waiting) -> RunResult:
-    deadline = time.monotonic() + request.seconds
-    # Listening starts before reading, so that no commit falls between the two.
-    stopped = asyncio.create_task(backend.desk.wait_for_change(run_id, request.seconds, any_change=False))
-    try:
-        await asyncio.sleep(0)
-        while (head := await backend.heads.read(run_id)).run.state == RunState.RUNNING:
-            now = time.monotonic()
-            if now >= deadline or backend.closing or (request.until_undriven and backend.is_undriven(head.run)):
-                return await _without_steps(backend, head)
-            if stopped.done():  # for a question, which has been answered since
-                stopped = asyncio.create_task(backend.desk.wait_for_change(run_id, deadline - now, any_change=False))
-                await asyncio.sleep(0)
-            else:  # on a beat that all waits share, so that they share a query
-                await asyncio.wait([stopped], timeout=POLL_SECONDS - now % POLL_SECONDS + 0.002)
-    finally:
-        stopped.cancel()
-    return await (_with_steps(backend, run_id) if request.steps else _without_steps(backend, head))
+async def _wait(backend: Backend, run_ids: list[str], request: Waiting) -> list[RunResult]:
+    deadline, left = time.monotonic() + request.seconds, set(run_ids)
+    results: dict[str, RunResult] = {}
+    while left:
+        # Listening starts before reading, so that no commit falls between the two.
+        with backend.desk.followers.stops_of(left) as stops:
+            is_over = time.monotonic() >= deadline or backend.closing
+            for run_id, head in (await backend.heads.read_all(left)).items():
+                has_stopped = head.run.state != RunState.RUNNING
+                if has_stopped or is_over or (request.until_undriven and backend.is_undriven(head.run)):
+                    with_steps = has_stopped and request.steps
+                    results[run_id] = await (
+                        _with_steps(backend, run_id) if with_steps else _without_steps(backend, head)
+                    )
+                    stops.strike(run_id)
+            left = left - results.keys()
+            if left:  # on a beat that all waits share, so that they share a query
+                await asyncio.wait([stops.all_seen], timeout=POLL_SECONDS - time.monotonic() % POLL_SECONDS + 0.002)
+    return [results[run_id] for run_id in run_ids]
 
 
 async def _without_steps(backend: Backend, head: Snapshot) -> RunResult:

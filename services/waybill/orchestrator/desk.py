@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
@@ -11,13 +11,13 @@ from typing import NamedTuple
 from waybill.artifacts.base import ArtifactStore
 from waybill.broker.base import Broker
 from waybill.contracts.errors import Refused, StepError, Unavailable, WaybillError
-from waybill.contracts.receipt import RunState
 from waybill.core.commands import Command
 from waybill.core.events import Asked, Computed, Due
 from waybill.core.turn import Computation
 from waybill.core.watch import Watch
 from waybill.logs import log
 from waybill.orchestrator.counting import count
+from waybill.orchestrator.followers import Followers
 from waybill.orchestrator.relay import Relay
 from waybill.orchestrator.sweep import Sweep
 from waybill.orchestrator.writer import Commit, Incoming, Item, Writer, dead_letter
@@ -25,7 +25,6 @@ from waybill.tasks import Tasks
 from waybill.telemetry.envelopes import ids_of
 from waybill.telemetry.figures import Figures
 
-ANY_RUN = ""
 # Who gives the commands that this task commits. Their receipts name that actor.
 ASKER: ContextVar[str | None] = ContextVar("asker", default=None)
 MAX_BATCH = 1_000
@@ -60,7 +59,7 @@ class Desk:
         self._committer: asyncio.Task[None] | None = None
         self._computing: set[tuple[str, str]] = set()
         self._room_to_compute = asyncio.Semaphore(MAX_COMPUTATIONS)
-        self._followers: defaultdict[str, dict[asyncio.Future[None], bool]] = defaultdict(dict)
+        self.followers = Followers()
 
     def commit(self, items: Sequence[Item]) -> asyncio.Future[list[Refused]]:
         """Resolves after the commit, with the refusals. After Unavailable, it may or may not have happened."""
@@ -129,13 +128,7 @@ class Desk:
             for task, step in commit.changes.steps.items():
                 if step.wake_at is not None and step.wake_at < soon:
                     self._tasks.spawn(self._wake(task, step.wake_at))
-        for run_id, run in commit.changes.runs.items():
-            for follower, any_change in self._followers.get(run_id, {}).items():
-                if (any_change or run.state != RunState.RUNNING) and not follower.done():
-                    follower.set_result(None)
-        for follower in self._followers.get(ANY_RUN, ()) if commit.changes.receipts else ():
-            if not follower.done():
-                follower.set_result(None)
+        self.followers.tell(commit.changes.runs)
 
     async def _wake(self, task: str, at: float) -> None:
         await asyncio.sleep(max(0.0, at - time.time()) + 0.002)
@@ -163,17 +156,6 @@ class Desk:
         self.relay.send(findings.unsent, in_outbox=True)
         if findings.events:
             await self.commit(findings.events)
-
-    async def wait_for_change(self, run_id: str, seconds: float, *, any_change: bool) -> None:
-        """Until a commit of this process stops the run (or touches it at all), or the time is up."""
-        follower = asyncio.get_running_loop().create_future()
-        self._followers[run_id][follower] = any_change
-        try:
-            await asyncio.wait([follower], timeout=seconds)
-        finally:
-            del self._followers[run_id][follower]
-            if not self._followers[run_id]:
-                del self._followers[run_id]
 
     async def finish(self) -> None:
         if self._committer:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic_core import to_json
 
 from waybill.broker.addresses import is_transient
-from waybill.contracts.envelope import Order, Report, Request, Settled
+from waybill.contracts.envelope import Order, Report
 from waybill.contracts.errors import Refused
 from waybill.contracts.team import Team
 from waybill.contracts.topology import REPORTS, Speaker
@@ -201,11 +201,12 @@ def _pack(turn_name: str, mail: list[tuple[str, Order]]) -> list[Parcel]:
     """Requests for a shared mailbox go singly; all that is for one worker goes together."""
     messages: list[tuple[str, bytes]] = []
     direct: defaultdict[str, list[bytes]] = defaultdict(list)
-    # Settling a report spends its ticket, so the request that fills the ticket must come first.
-    for address, envelope in sorted(mail, key=lambda each: isinstance(each[1], Settled)):
-        if isinstance(envelope, Request) and envelope.owner_epoch is None:
+    # A request that fills a report's ticket settles that report too.
+    filled = {(address, envelope.causation_id) for address, envelope in mail if envelope.kind == "step.request"}
+    for address, envelope in mail:
+        if envelope.kind == "step.request" and envelope.owner_epoch is None:
             messages.append((address, seal(envelope)))
-        else:
+        elif envelope.kind != "step.settled" or (address, envelope.causation_id) not in filled:
             direct[address].append(seal(envelope))
     bundles = [(address, message) for address, payloads in direct.items() for message in bundle(payloads)]
     return [Parcel(f"{turn_name}.{place}", *each) for place, each in enumerate(bundles + messages)]

@@ -85,7 +85,8 @@ class WorkerProtocol:
         agent, now = request.recipient, self._now()
         self.lease_seconds = min(self.lease_seconds, request.body.lease_seconds)
         offered_by = self._tickets.pop(request.causation_id or "", None)
-        has_room = self.roster.free(agent) > 0 if request.owner_epoch is None else offered_by is not None
+        has_ticket = offered_by is not None and not self.roster.closed
+        has_room = self.roster.free(agent) > 0 if request.owner_epoch is None else has_ticket
         others = (other.request for other in self.attempts.values() if other.phase != "reporting")
         objection = self.roster.objection(request, others) if has_room else kinds.RejectBody(reason="busy")
         if objection:
@@ -99,6 +100,8 @@ class WorkerProtocol:
             self.roster.used[agent] += 1
             attempt = self.attempts[request.dispatch] = Attempt(request, now)
             self._ask(attempt, kinds.Accept, "step.accept", input_hash=request.input_hash)
+        if offered_by:  # so its report is settled
+            self._forget(offered_by)
 
     def _start(self, attempt: Attempt, epoch: int, timeout_seconds: float) -> None:
         now = self._now()
@@ -241,7 +244,6 @@ class WorkerProtocol:
     def drain(self) -> None:
         """Take nothing new."""
         self.roster.closed = True
-        self._tickets.clear()
 
     def interrupt(self) -> None:
         """Drain, and hand back what is running."""

@@ -8,6 +8,7 @@ import socket
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Protocol
@@ -40,7 +41,7 @@ def run_attempts(connection: socket.socket, work: Work, settings: dict[str, Any]
             kind, *given = channel.receive()
             if kind == "stop":  # for the attempt that has just ended
                 continue
-            place, *order = given
+            (place, *order), began = given, time.perf_counter()
             attempt = Attempt(channel, (settings["home"], place), scratch, *order)
             if repo := attempt.terms["repo"]:
                 with _environment(repo["variables"]):
@@ -49,7 +50,7 @@ def run_attempts(connection: socket.socket, work: Work, settings: dict[str, Any]
                 outcome = _outcome(work, attempt, settings["team_folder"])
             reusable = work.tidy() and _left_clean(streams, getattr(work, "pool_thread_name", None))
             attempt.close()
-            channel.tell("end", reusable, outcome)
+            channel.tell("end", reusable, outcome, time.perf_counter() - began)
             if not reusable:
                 threading.Event().wait()  # for the keeper, which kills all that is left
 

@@ -20,14 +20,15 @@ CREATE TABLE teams (
     PRIMARY KEY (project, version)
 );
 
+-- A row holds up to 16 receipts that one commit added to a run.
 CREATE TABLE receipts (
     project text COLLATE "C",
     run_id text COLLATE "C",
-    seq bigint,
-    hash text NOT NULL,
-    body text NOT NULL,
-    PRIMARY KEY (project, run_id, seq)
-);
+    last_seq bigint,
+    hashes text NOT NULL,  -- with a space between them
+    bodies text NOT NULL,  -- one a line
+    PRIMARY KEY (project, run_id, last_seq)
+) WITH (toast_tuple_target = 8160);  -- a row that fits in a page is not compressed
 
 -- One row for each commit that wrote receipts: the order in which a project's events are read.
 CREATE TABLE commits (

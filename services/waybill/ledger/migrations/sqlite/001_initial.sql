@@ -21,10 +21,10 @@ CREATE TABLE teams (
 CREATE TABLE receipts (
     project text,
     run_id text,
-    seq integer,
-    hash text NOT NULL,
-    body text NOT NULL,
-    PRIMARY KEY (project, run_id, seq)
+    last_seq integer,
+    hashes text NOT NULL,
+    bodies text NOT NULL,
+    PRIMARY KEY (project, run_id, last_seq)
 );
 
 CREATE TABLE commits (
@@ -32,7 +32,7 @@ CREATE TABLE commits (
     position integer,
     stretches text NOT NULL,
     PRIMARY KEY (project, position)
-);
+) WITHOUT ROWID;
 
 CREATE TABLE tokens (
     project text,
