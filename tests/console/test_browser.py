@@ -242,8 +242,11 @@ def test_a_token_sees_what_it_may_not_do_and_is_signed_out_once_revoked(console)
         for name in ("Approve", "Deny", "Cancel run"):
             expect(button(page, name)).to_be_disabled()
         expect(page.get_by_label("Project")).to_have_count(0)
+        expect(console.open("?project=talk", page).get_by_role("alert")).to_contain_text("belongs to project")
+        page.get_by_role("link", name="Go to your inbox").click()
+        expect(page.get_by_role("heading", name="Inbox")).to_be_visible()
         console.call("token/revoke", name="viewer")
-        expect(page.get_by_role("status")).to_contain_text("was revoked")
+        expect(page.locator(".sign-in")).to_contain_text("was revoked")
         expect(page.get_by_label("Token")).to_be_visible()
     console.call("cancel", run_id="guarded")
 
