@@ -34,7 +34,7 @@ async def create(name: str, given: list[str], expires: str | None, as_json: bool
 
 async def console_link(at: str | None) -> None:
     if (url := load_settings().api_url()) is None:
-        raise Refused("a console needs a service: start `waybill up`, or set WAYBILL_URL and WAYBILL_TOKEN")
+        raise Refused("a console needs a service: set WAYBILL_URL and WAYBILL_TOKEN, as `waybill up` prints them")
     if at and not at.startswith(("http://", "https://")):
         raise Refused(f"--at takes a URL such as http://127.0.0.1:7600, not {at!r}")
     show(sign_in_link(at or url, (await call(table.TOKEN_CREATE, sign_in_request())).token))
