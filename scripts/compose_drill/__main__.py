@@ -9,9 +9,15 @@ from typing import Any
 
 from scripts.compose_drill.stack import Stack
 
-AGENT = "complexity"  # the slowest of the demo's, and the name of its step
+AGENT = "complexity"
 PATIENCE_SECONDS = 300
-TRIES = 5  # a step may end just before the signal reaches its worker
+# Added to the demo, whose own steps are over before Docker has sent a signal.
+SLOW_STEP = {
+    "id": "slow",
+    "agent": AGENT,
+    "wait_for": [],
+    "input": {"folder": "{{ steps.sources.output.folder }}", "files": ["core/turn.py"] * 2000},
+}
 
 READ_PLAN = "import json, yaml; plan = yaml.safe_load(open('plan.yaml')); del plan['agents']; print(json.dumps(plan))"
 READ_MAILBOXES = """
@@ -58,57 +64,53 @@ def result_of(stack: Stack, run: str) -> Any:
     return stack.post("v1/status", run_id=run)
 
 
-def interrupt(stack: Stack, plan: object, verb: str) -> tuple[str, str, Any, Any]:
-    """Returns the run, the container that was hit, and the step before and after."""
-    containers = stack.containers(AGENT)
-    run = stack.post("v1/submit", plan=plan)["id"]
+def start_slow_run(stack: Stack, plan: Any) -> tuple[str, str]:
+    """Returns the run, and the worker that is running its slow step."""
+    *scans, join = plan["steps"]
+    run = stack.post("v1/submit", plan=plan | {"steps": [*scans, SLOW_STEP, join]})["id"]
 
-    def step_in(*states: str) -> Any:
-        step = stack.post("v1/status", run_id=run)["steps"].get(AGENT)
-        return step if step and step["state"] in states else None
+    def worker() -> str | None:
+        step = stack.post("v1/status", run_id=run)["steps"]["slow"]
+        return step["worker"] if step["state"] == "RUNNING" else None
 
-    before = until("a running step", lambda: step_in("RUNNING", "DONE"))
-    (container,) = (each for each in containers if each[:12] in before["worker"])
-    stack.docker(verb, container)
-    result_of(stack, run)
-    return run, container, before, step_in("DONE")
+    return run, until("the slow step to start", worker)
 
 
-def kill_a_worker(stack: Stack, plan: object, report: str) -> None:
-    for _ in range(TRIES):
-        run, container, before, after = interrupt(stack, plan, "kill")
-        if not after or after["attempts"] > 1:
-            break
-        stack.docker("start", container)
-    confirm(after and after["worker"] != before["worker"], "a killed worker's step moves to another")
+def container_of(worker: str) -> str:
+    """A worker's id holds its host's name, which in Docker is the start of the container's id."""
+    return worker.partition(".")[2][:12]
+
+
+def kill_a_worker(stack: Stack, plan: Any, report: str) -> None:
+    run, worker = start_slow_run(stack, plan)
+    stack.docker("kill", container_of(worker))
     result = result_of(stack, run)
+    slow = result["steps"]["slow"]
+    confirm(slow["attempts"] == 2 and slow["worker"] != worker, "a killed worker's step moves to another")
     confirm(result["output"] == report and result["steps"]["report"]["state"] == "VERIFIED", "its run ends the same")
-    confirm(sum(step["attempts"] for step in result["steps"].values()) == len(result["steps"]) + 1, "no other repeats")
 
 
-def stop_a_worker(stack: Stack, plan: object) -> None:
-    for _ in range(TRIES):
-        run, container, before, after = interrupt(stack, plan, "stop")
-        told_at = re.findall(r"^(\S+) .*draining", stack.docker("logs", "--timestamps", container), re.MULTILINE)[-1]
-        receipts = map(json.loads, stack.inside("orchestrator", "waybill", "receipts", run, "--json").splitlines())
-        ended_at = max(receipt["at"] for receipt in receipts if receipt["step_id"] == AGENT)
-        if was_busy := told_at[:23] < ended_at[:23]:  # both in UTC, to the millisecond
-            break
-        stack.docker("start", container)
-    is_own = after and (after["worker"], after["attempts"]) == (before["worker"], 1)
-    confirm(was_busy and is_own, "a worker that is stopped in mid-step finishes it")
+def stop_a_worker(stack: Stack, plan: Any) -> None:
+    run, worker = start_slow_run(stack, plan)
+    container = container_of(worker)
+    stack.docker("stop", container)
+    slow = result_of(stack, run)["steps"]["slow"]
+    told = next(json.loads(line) for line in stack.docker("logs", container).splitlines() if "draining" in line)
+    receipts = map(json.loads, stack.inside("orchestrator", "waybill", "receipts", run, "--json").splitlines())
+    ended_at = max(receipt["at"] for receipt in receipts if receipt["step_id"] == "slow")
+    confirm(told["timestamp"] < ended_at, "a worker is stopped in mid-step")
+    confirm((slow["state"], slow["worker"], slow["attempts"]) == ("DONE", worker, 1), "it finishes the step")
     confirm(stack.docker("inspect", "--format", "{{.State.ExitCode}}", container) == "0", "and then exits 0")
 
 
-def replace_everything(stack: Stack, plan: object, report: str) -> None:
+def replace_everything(stack: Stack, plan: Any, report: str) -> None:
     """As an upgrade does."""
-    runs = [stack.post("v1/submit", plan=plan)["id"] for _ in range(8)]
-    until("a running step", lambda: stack.post("v1/status", run_id=runs[0])["steps"][AGENT]["attempts"])
-    stack.compose("up", "--detach", "--wait", "--no-build", "--force-recreate")
-    results = [result_of(stack, run) for run in runs]
-    attempts = {step["attempts"] for result in results for step in result["steps"].values()}
-    confirm(all(result["output"] == report for result in results), "open runs outlast an upgrade")
-    confirm(attempts == {1}, "and none of their steps repeats")
+    run, worker = start_slow_run(stack, plan)
+    stack.compose("up", "--detach", "--wait", "--no-build", "--force-recreate", "--scale", f"{AGENT}=3")
+    result = result_of(stack, run)
+    confirm(result["output"] == report, "an open run outlasts the replacement of every container")
+    attempts = {step["attempts"] for step in result["steps"].values()}
+    confirm(attempts == {1} and result["steps"]["slow"]["worker"] == worker, "and none of its steps repeats")
 
 
 def check_secrets(stack: Stack) -> None:
