@@ -11,7 +11,7 @@ from scripts.compose_drill.stack import Stack
 
 AGENT = "complexity"
 PATIENCE_SECONDS = 300
-# Added to the demo, whose own steps are over before Docker has sent a signal.
+# Added to the demo, whose own steps may be over before Docker has sent a signal.
 SLOW_STEP = {
     "id": "slow",
     "agent": AGENT,
@@ -71,7 +71,7 @@ def start_slow_run(stack: Stack, plan: Any) -> tuple[str, str]:
 
     def worker() -> str | None:
         step = stack.post("v1/status", run_id=run)["steps"]["slow"]
-        return step["worker"] if step["state"] == "RUNNING" else None
+        return step["worker"] if step["state"] == "WORKING" else None
 
     return run, until("the slow step to start", worker)
 
