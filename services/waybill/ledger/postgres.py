@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -100,6 +100,11 @@ class PostgresDatabase:
                 await connection.execute("COMMIT")
             except WaybillError:
                 await connection.execute("ROLLBACK")  # left to the pool, each unknown run id would log an error
+                raise
+            except asyncio.CancelledError:  # and so would a stop, which must not wait long for a silent server
+                with suppress(*_AWAY):
+                    async with asyncio.timeout(2):
+                        await connection.execute("ROLLBACK")
                 raise
             finally:
                 await pool.release(connection, timeout=2)
