@@ -16,10 +16,11 @@ from waybill import check_export
 
 from benchmarks import bench_agents, repository
 from benchmarks.batch import EXAMPLE
-from benchmarks.console import VIEWS, opening_ms
+from benchmarks.console import WATCH
 from benchmarks.interfaces import Cli, Http, Mcp, Plan, Python
 from benchmarks.systems import Setup, serving, team_folder
 from benchmarks.workloads import expect
+from tests.cli.support import TOKEN
 from tests.console.chromium import chromium
 
 FILES = {"small": 100, "large": 20_000}
@@ -74,7 +75,11 @@ class Features:
             self._time(row, name, partial(self._interfaces[name].run, run_id, plan), expected)
         if not only:
             address = f"{self._url}/#/runs/{self._run_ids[row, 'HTTP']}/graph"
-            self.ms[row]["Console"] = opening_ms(self._browser, address, VIEWS["graph"])
+            with self._browser.new_context() as context:
+                context.add_init_script(WATCH % (TOKEN, ".box"))
+                page = context.new_page()
+                page.goto(address, wait_until="commit")
+                self.ms[row]["Console"] = page.evaluate("window.shownAt")
 
     def _having(self, method: str, row: str) -> list[tuple[str, Callable[..., Any]]]:
         """Each is bound to the run that its interface made for that row."""
