@@ -114,7 +114,7 @@ class PostgresDatabase:
             await pool.expire_connections()  # each would stay read-only, or with a former primary, for good
             raise Unavailable(f"PostgreSQL is read-only: {error}") from error
         except _AWAY as error:
-            raise Unavailable(f"PostgreSQL cannot be reached: {error or type(error).__name__}") from error
+            raise Unavailable(f"PostgreSQL cannot be reached: {str(error) or type(error).__name__}") from error
 
     async def _open(self) -> asyncpg.Pool:
         async with self._opening:
