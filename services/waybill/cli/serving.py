@@ -85,6 +85,6 @@ async def orchestrator(path: Path | None, a2a: list[Path] | None) -> None:
 
 
 async def _announce(backend: Backend, event: str, url: str) -> None:
-    while backend.orchestrator.not_ready():
+    while await backend.orchestrator.not_ready_to_write():
         await asyncio.sleep(0.02)
     log().info(event, url=url, project=backend.ledger.project)

@@ -42,6 +42,8 @@ class Hearing:
                     self._hear(beat)
 
     async def probe_broker(self) -> None:
+        if not self._broker.consuming(HEARTBEATS):
+            return  # it could not come back, and on a new broker its exchange is not there yet
         try:
             await self._broker.publish(HEARTBEATS, self._probe)
             self.can_publish = True
