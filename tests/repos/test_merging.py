@@ -37,9 +37,16 @@ def test_an_approval_shows_the_diff_and_survives_a_clean_merge_whose_checks_run_
 def test_a_persons_step_that_showed_the_diff_is_the_approval_and_a_denial_merges_nothing(start, repo):
     waybill, ask = start(approve=["merge"]), {"id": "ok", "agent": "user", "input": "Ship it?"}
     steps = [edit("a", {"a.txt": "A\n"}), ask, {"id": "m", "agent": "merge", "from": "a", "into": "review"}]
-    assert [part["step"] for part in result_of(waybill, steps).questions[0].changes] == ["a"]
+    (question,) = result_of(waybill, steps).questions
+    assert [part["step"] for part in question.changes] == ["a"] and question.text.endswith("changes into review.")
     waybill.approve("r", "ok")
     assert waybill.wait("r").state == "COMPLETED"
+
+    steps[2]["into"] = "{{ 're' ~ 'lease' }}"  # which the question cannot name
+    result_of(waybill, steps, "unnamed")
+    waybill.approve("unnamed", "ok")
+    assert waybill.wait("unnamed").questions[0].text == "Merge into release of app?"
+    assert "release" not in repo.branches()
 
     result_of(waybill, [edit("b", {"b.txt": "B\n"}), merge("b", into="review")], "denied")
     waybill.deny("denied", "merge_b")

@@ -4,6 +4,7 @@ from waybill.contracts.receipt import State
 from waybill.contracts.team import USER, Team
 from waybill.contracts.values import digest, value_hash
 from waybill.core import failure, heads, questions
+from waybill.core.branches import own_branch
 from waybill.core.scope import NULL
 from waybill.core.state import Part, Step
 from waybill.core.turn import Turn
@@ -36,7 +37,9 @@ def _ask_about_merge(turn: Turn, step: Step) -> bool:
     assert step.merging
     changes = step.merging["parts"]
     subject = digest([step.repo, step.into, [part["diff"] for part in changes]])
-    if step.approved == subject or all(part["approved"] for part in changes):
+    # The plan words an earlier question, so its answer covers only the branches that the runtime named there.
+    was_named = step.into in (own_branch(step.run_id), *questions.named_branches(turn.state.graph(step)))
+    if step.approved == subject or (was_named and all(part["approved"] for part in changes)):
         return False
     _ask(turn, step, f"Merge into {step.into} of {step.repo}?", subject, changes)
     return True

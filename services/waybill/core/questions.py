@@ -8,8 +8,10 @@ from waybill.contracts.team import USER, Team
 from waybill.contracts.values import Inline, Value, digest, value_hash
 from waybill.core import heads, policy, reuse
 from waybill.core.encoding import encode, shorten
+from waybill.core.graph import Graph
 from waybill.core.scope import NULL
 from waybill.core.state import Question, Step
+from waybill.core.template_tags import OPENING
 from waybill.core.turn import Turn
 
 MAX_NOTICE_CHARS = 2_000
@@ -45,7 +47,16 @@ def _question(turn: Turn, step: Step) -> Question:
     question = _in_words(turn, step)
     if changes := shown(step).get("changes") if step.role in OWN_ROLES else heads.parts_of(step.heads):
         question["changes"] = changes
+        is_approval = step.role not in OWN_ROLES and not step.form
+        if is_approval and (branches := named_branches(turn.state.graph(step))):
+            question["text"] += f"\nTo approve also lets the plan merge these changes into {', '.join(branches)}."
     return question
+
+
+def named_branches(graph: Graph) -> list[str]:
+    """Those that the plan merges into, as far as they are known before it does."""
+    given = {node.spec.into for node in graph.nodes.values()}
+    return sorted(name for name in given if name and not OPENING.search(name))
 
 
 def _in_words(turn: Turn, step: Step) -> Question:
