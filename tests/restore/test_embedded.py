@@ -12,6 +12,7 @@ import pytest
 from waybill.core.schedules import Schedule
 from waybill.ledger import Ledger, origin
 from waybill.ledger.schedules import read_schedule, write_schedule
+from waybill.ledger.tokens import find_tokens
 from waybill.operations.local import home_ledger
 from waybill.operations.restoring import NeedsRestore, check_continuity, continuous, restore
 
@@ -90,3 +91,13 @@ async def test_a_restore_that_was_cut_short_must_be_run_again(tmp_path):
             await check_continuity(database, tmp_path)
         await restore(database, complete=False)
         await check_continuity(database, tmp_path)
+
+
+async def test_a_token_that_may_have_been_revoked_since_the_backup_does_not_come_back(tmp_path):
+    async with home_ledger(tmp_path, create=True) as database:
+        for project in "pq":
+            await Ledger(database, project).tokens.add("ci", project, "admin", "operator", 0, None)
+        await restore(database, complete=True)
+        await restore(database, complete=False, keep_tokens=True)
+        assert (await restore(database, complete=False)).revoked_tokens == ["p/ci", "q/ci"]
+        assert [bool(it.revoked_at) for it in (await find_tokens(database, ["p", "q"])).values()] == [True, True]

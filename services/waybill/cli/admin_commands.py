@@ -31,12 +31,13 @@ def prune(
 @app.command()
 def restore(
     complete: Annotated[bool, Option("--complete", help="The ledger was only moved: nothing has run since.")] = False,
+    keep_tokens: Annotated[bool, Option("--keep-tokens", help="No token was revoked since the backup.")] = False,
     as_json: Json = False,
 ) -> None:
     """Make a ledger that came from a backup safe to use. Run it before anything else is started on it."""
     from waybill.cli import restoring
 
-    execute(restoring.restore(complete, as_json))
+    execute(restoring.restore(complete, keep_tokens, as_json))
 
 
 @dead.command("list")

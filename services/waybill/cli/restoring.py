@@ -12,13 +12,13 @@ from waybill.operations.local import home_ledger
 from waybill.settings import Settings, load_settings
 
 
-async def restore(complete: bool, as_json: bool) -> None:
+async def restore(complete: bool, keep_tokens: bool, as_json: bool) -> None:
     settings = load_settings()
     async with AsyncExitStack() as stack:
         database = await _open(settings, stack)
         if not await list_projects(database):
             raise Refused("the ledger is empty; load the backup into it first")
-        restored = await restoring.restore(database, complete=complete)
+        restored = await restoring.restore(database, complete=complete, keep_tokens=keep_tokens)
     if as_json:
         show_json(restored)
         return
@@ -27,7 +27,10 @@ async def restore(complete: bool, as_json: bool) -> None:
         lines.append(f"  {project}: {', '.join(runs[:20])}{', …' * (len(runs) > 20)}")
     if not complete:
         lines += ["These runs will ask before any effect or step that is not safe to repeat."] * bool(restored.runs)
-        lines.append("Runs submitted since the backup are gone, and tokens revoked since then work again.")
+        lines.append("Runs submitted since the backup are gone.")
+        lines += ["Tokens revoked since then work again."] * keep_tokens
+    if restored.revoked_tokens:
+        lines.append(f"These tokens are revoked; make new ones: {', '.join(restored.revoked_tokens)}")
     if settings.database_url:
         lines.append("Now start the orchestrator.")
     elif restored.runs:

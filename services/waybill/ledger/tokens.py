@@ -29,6 +29,14 @@ async def find_tokens(database: Database, hashes: Sequence[str]) -> dict[str, St
     return {digest: StoredToken(*rest) for digest, *rest in found}
 
 
+async def revoke_all(database: Database, now: float) -> list[str]:
+    """Of every project. Returns those that were active, as PROJECT/NAME."""
+    query = "UPDATE tokens SET revoked_at = $1 WHERE revoked_at IS NULL AND (expires_at IS NULL OR expires_at > $1)"
+    async with database.writing() as session:
+        found = await session.fetch(f"{query} RETURNING project, name", now)
+    return sorted(f"{project}/{name}" for project, name in found)
+
+
 class Tokens:
     def __init__(self, database: Database, project: str) -> None:
         self._database = database

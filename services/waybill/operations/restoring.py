@@ -16,6 +16,8 @@ from waybill.core.commands import Restore
 from waybill.ledger import Ledger, list_projects, origin
 from waybill.ledger.database import Database
 from waybill.ledger.schedules import read_schedule, write_schedule
+from waybill.ledger.tokens import revoke_all
+from waybill.logs import log
 from waybill.orchestrator.writer import Writer
 
 RUNS_PER_COMMIT = 50
@@ -25,13 +27,14 @@ _MISSED = "the ledger was restored from a backup, and they may have run since th
 
 class Restored(Message):
     runs: dict[str, list[str]] = Field(description="Those that were open, by project")
+    revoked_tokens: list[str] = Field(description="Each as PROJECT/NAME")
 
 
 class NeedsRestore(Refused):
     pass
 
 
-async def restore(database: Database, *, complete: bool) -> Restored:
+async def restore(database: Database, *, complete: bool, keep_tokens: bool = False) -> Restored:
     """For every project. Safe to repeat. A `complete` copy holds all that ever happened."""
     await origin.begin_restore(database)
     reopened: dict[str, list[str]] = {}
@@ -47,8 +50,10 @@ async def restore(database: Database, *, complete: bool) -> Restored:
                 raise refusal
         if not complete:
             await _skip_overdue_ticks(ledger)
+    # Any of them may have been revoked after the backup.
+    revoked = [] if complete or keep_tokens else await revoke_all(database, time.time())
     await origin.end_restore(database)
-    return Restored(runs=reopened)
+    return Restored(runs=reopened, revoked_tokens=revoked)
 
 
 async def _skip_overdue_ticks(ledger: Ledger) -> None:
@@ -102,7 +107,9 @@ async def continuous(database: Database, home: Path) -> AsyncIterator[None]:
     except NeedsRestore:
         if await origin.open_runs(database):
             raise
-        await restore(database, complete=False)  # which has nothing to ask of anybody
+        restored = await restore(database, complete=False)  # which has nothing to ask of anybody
+        if restored.revoked_tokens:
+            log().warning("the ledger is a copy, so its tokens are revoked", tokens=restored.revoked_tokens)
     noting = asyncio.create_task(watch_continuity(database, home))
     try:
         yield
