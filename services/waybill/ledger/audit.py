@@ -1,5 +1,6 @@
 """Replays a run's receipts: to compare the result with the stored state, or to put it in its place."""
 
+import asyncio
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -53,6 +54,7 @@ class Audit:
         async for page in History(self._database, self._project).receipts(run_id):
             for receipt in page:
                 replay.add(receipt)
+            await asyncio.sleep(0)  # on SQLite a read never yields
         return replay
 
     async def _catch_up(self, session: Session, replay: Replay) -> None:

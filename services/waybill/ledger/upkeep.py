@@ -20,6 +20,7 @@ class Survey(NamedTuple):
     claims: list[Claim]
     timers: list[tuple[float, str]]  # the earliest, with their task ids
     ticks: list[tuple[float, str]]  # likewise, with the names of their schedules
+    has_outbox: bool  # only a commit adds to it
 
 
 class Upkeep:
@@ -32,7 +33,7 @@ class Upkeep:
         async with self._database.reading() as session:
             query = "SELECT last_turn, counter, team_version FROM projects WHERE name = $1"
             head = next((Head(*row) for row in await session.fetch(query, self._project)), Head())
-            if earlier and earlier.head == head:
+            if earlier and earlier.head == head and not earlier.has_outbox:
                 return earlier
             claims = await session.fetch(
                 "SELECT task_id, agent, state, dispatch, owner, timeout_seconds FROM steps "
@@ -51,8 +52,10 @@ class Upkeep:
                 f"AND due_at IS NOT NULL ORDER BY due_at LIMIT {TICK_PAGE}"
             )
             found = [] if team_file is None else await session.fetch(query, self._project, team_file)
+            query = "SELECT 1 FROM outbox WHERE project = $1 AND driver = $2 LIMIT 1"
+            has_outbox = bool(await session.fetch(query, self._project, driver))
         ticks = [(at, name) for at, name in found]
-        return Survey(head, [Claim(*row) for row in claims], [(at, task) for at, task in timers], ticks)
+        return Survey(head, [Claim(*row) for row in claims], [(at, task) for at, task in timers], ticks, has_outbox)
 
     async def backlogged_lines(self) -> list[str]:
         """One index look-up for each line, however long it is."""

@@ -36,7 +36,8 @@ class Sweep:
         ledger, driver, watch = self._writer.ledger, self._writer.driver or "", self._watch
         earlier, team_file = self._survey, self._team_file
         survey = await ledger.upkeep.survey(driver, earlier, team_file)
-        unsent = await ledger.upkeep.unsent(driver, now - watch.lease_seconds / BEATS_PER_LEASE)
+        overdue = now - watch.lease_seconds / BEATS_PER_LEASE
+        unsent = await ledger.upkeep.unsent(driver, overdue) if survey.has_outbox else []
 
         events = watch.sweep(clock, survey.claims, channels)
         events += [Due(task) for at, task in survey.timers if at <= now]

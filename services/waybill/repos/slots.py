@@ -5,6 +5,7 @@ import re
 import secrets
 import time
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -17,6 +18,9 @@ from waybill.contracts.errors import StepError
 from waybill.contracts.values import digest
 from waybill.logs import log
 from waybill.repos.worktree import Files
+
+_TRASH = "trash"
+_remover = ThreadPoolExecutor(2, "waybill-trash")
 
 
 class Slot:
@@ -44,7 +48,9 @@ class Slot:
         except (StepError, OSError):
             kept.parent.mkdir(exist_ok=True)
             self.kept = (self.folder / "tree").rename(kept.with_suffix(""))
-        await asyncio.to_thread(remove_folder, self.folder)
+        # To remove a large tree takes as long as to check it out, and the attempt's report need not wait for that.
+        (trash := self.folder.parent.with_name(_TRASH)).mkdir(exist_ok=True)
+        _remover.submit(remove_folder, self.folder.rename(trash / f"{self.folder.name}-{stamp}"))
 
 
 @asynccontextmanager
@@ -65,6 +71,8 @@ async def slot_for(home: Path, project: str, task: str) -> AsyncIterator[Slot]:
 
 
 async def clear_all_abandoned(home: Path) -> None:
+    for folder in home.glob(f"{_TRASH}/*"):
+        _remover.submit(remove_folder, folder)
     for slot in map(Slot, home.glob("worktrees/*/")):
         if slot.folder.is_dir() and slot.take():
             try:
