@@ -121,3 +121,17 @@ def test_an_mcp_server_over_stdio(bench, server):
     assert "COLOUR" in server.requests[1].last and "KEY" not in server.requests[1].last
     assert "notes_erase" in bench.question(run).text and bench.acts() == []
     assert bench.answer(run, "approve").output == "Done." and bench.acts() == ["erase old"]
+
+
+def test_a_later_round_knows_what_the_earlier_one_did(bench, server):
+    delegation = call("delegate", tasks=[{"agent": "echo", "input": 1}])
+    server.script(call("post", text="news"), "Bad.", delegation, "Good.")
+    run = bench.run(accept=[{"expect": "{{ output == 'Good.' }}"}], max_rounds=2)
+    assert (run.output, run.steps["s"].attempts, bench.acts()) == ("Good.", 3, ["post news", "echo 1"])
+    assert [seen.results for seen in server.requests[2:]] == [["posted by s"], ["posted by s", "[1]"]]
+
+
+def test_a_tool_may_not_ask(bench, server):
+    server.script(call("post", text="ask"))
+    run = bench.run()
+    assert "cannot ask or delegate" in bench.question(run).text and bench.acts() == ["post ask"]

@@ -24,6 +24,8 @@ async def post(text: str, ctx) -> str:
     _note(f"post {text}")
     if text == "die":
         os.kill(os.getpid(), 9)
+    if text == "ask":
+        await ctx.ask("Really?")
     if text == "raise":
         raise TimeoutError("no answer from the site")
     (ctx.out / "posted.txt").write_text(text)

@@ -1,6 +1,7 @@
 """A model's history, as the session that a later step of the same agent goes on with."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_json
@@ -9,9 +10,22 @@ from waybill.agents.model.session import Session
 
 
 async def earlier_history(session: Session) -> bytes | None:
-    """Never the step's own, so that every attempt starts from the same messages."""
-    found = await _call(session, "session.load", earlier=True)
-    return to_json(session.attempt.store.load(found["value"])) if found["outcome"] == "recorded" else None
+    """The same for every attempt of a round, though one that ends well replaces the step's own."""
+    if session.ctx.review and _may_act(session):  # or it would not know what it has already sent or paid for
+        messages = await session.ctx.once("the last round", partial(_load, session, earlier=False))
+    else:
+        messages = await _load(session, earlier=True)
+    return to_json(messages) if messages else None
+
+
+def _may_act(session: Session) -> bool:
+    outward = (tool for tool in session.setup.tools if tool.builtin in (None, "shell") and not tool.read_only)
+    return bool(session.setup.spec.delegate_to) or any(outward)
+
+
+async def _load(session: Session, *, earlier: bool) -> Any:
+    found = await _call(session, "session.load", earlier=earlier)
+    return session.attempt.store.load(found["value"]) if found["outcome"] == "recorded" else None
 
 
 async def keep_history(session: Session, history: bytes) -> None:

@@ -20,6 +20,23 @@ from waybill.contracts.errors import StepError
 from waybill.contracts.tools import ToolSpec
 
 
+class _NoWaiting:
+    """A wait would end the attempt in the middle of the call, whose first part would then be done twice."""
+
+    def ask(self, *arguments: Any, **options: Any) -> Any:
+        raise StepError("a model's tool cannot ask or delegate; give the agent the tool `ask`, or `delegate_to`")
+
+    delegate = delegate_all = ask
+
+
+class _ToolContext(_NoWaiting, Context):
+    pass
+
+
+class _AsyncToolContext(_NoWaiting, AsyncContext):
+    pass
+
+
 def declared_tools(session: Session) -> Iterator[AbstractCapability[Any]]:
     setup = session.setup
     toolsets: list[AbstractToolset[Any]] = [FunctionToolset(passing_tools(session))]
@@ -41,7 +58,8 @@ def _toolset(session: Session, spec: ToolSpec) -> AbstractToolset[Any]:
     if spec.python:
         attempt = session.attempt
         terms = (attempt, attempt.store, attempt.identity, attempt.terms)
-        tool = function_tool(spec.python, session.setup.functions[spec.python], session.ctx, Context(*terms))
+        function = session.setup.functions[spec.python]
+        tool = function_tool(spec.python, function, _AsyncToolContext(*terms), _ToolContext(*terms))
     else:
         tool = shell_tool(session, spec) if spec.builtin == "shell" else ask_tool(session)
     return FunctionToolset([tool])
