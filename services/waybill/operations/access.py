@@ -40,7 +40,7 @@ class Projects:
         return tokens.caller_with(stored) if stored else None
 
     def backend(self, project: str) -> Backend:
-        """Checks nothing: see `admit`."""
+        """Checks nothing: see `check`."""
         if project not in self._backends:
             settings = self.main.settings.model_copy(update={"project": project})
             backend = self._backends[project] = Backend(self._orchestrator_of_others(), settings)
@@ -51,13 +51,8 @@ class Projects:
         names = self.main.orchestrator.projects if self.main.is_fleet else list(self._backends)
         return [backend for backend in map(self.backend, names) if backend.is_served]
 
-    def admit(self, caller: Caller, role: Role, action: str) -> Backend:
-        """The backend of the caller's project, for what is no operation, such as a stream. Raises Denied."""
-        caller.require(role, action)
-        return self.backend(caller.project)
-
     async def check(self, caller: Caller, action: str, *roles: Role | None) -> Backend:
-        """Like `admit`, and a refusal is noted in the actions of the caller's own project."""
+        """The backend of the caller's project. Raises Denied, and notes that in the actions of its own project."""
         try:
             for role in filter(None, roles):
                 caller.require(role, action)
