@@ -5,6 +5,7 @@ from pathlib import Path
 
 from waybill.ledger.actions import Actions
 from waybill.ledger.audit import Audit
+from waybill.ledger.browsing import Browsing
 from waybill.ledger.database import Database
 from waybill.ledger.dead_letters import DeadLetters
 from waybill.ledger.feed import Feed
@@ -13,7 +14,6 @@ from waybill.ledger.history import History
 from waybill.ledger.holders import Holders
 from waybill.ledger.jobs import Jobs
 from waybill.ledger.migrate import migrate
-from waybill.ledger.pages import Pages
 from waybill.ledger.schedules import Schedules
 from waybill.ledger.teams import Teams
 from waybill.ledger.tokens import Tokens
@@ -34,7 +34,7 @@ class Ledger:
         self.schedules = Schedules(database, project)
         self.dead_letters = DeadLetters(database, project)
         self.jobs = Jobs(database, project)
-        self.pages = Pages(database, project)
+        self.browsing = Browsing(database, project)
         self.feed = Feed(database, project)
         self.tokens = Tokens(database, project)
         self.actions = Actions(database, project)

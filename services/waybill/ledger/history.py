@@ -1,6 +1,6 @@
 """Reading runs, their steps and their receipts."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
@@ -30,6 +30,13 @@ async def read_run(session: Session, project: str, run_id: str) -> Run:
     if not found:
         raise no_such_run(run_id)
     return rows.read_run(found[0][0])
+
+
+async def read_steps(session: Session, project: str, run_id: str, step_ids: Iterable[str]) -> dict[str, Step]:
+    """Those that exist, by id."""
+    query = "SELECT body FROM steps WHERE project = $1 AND task_id = ANY($2)"
+    found = await session.fetch(query, project, [task_id(run_id, each) for each in step_ids])
+    return {step.id: step for step in (rows.read_step(body) for (body,) in found)}
 
 
 class History:
@@ -79,11 +86,8 @@ class History:
         return run, rows.read_step(found[0][0])
 
     async def some_steps(self, run_id: str, step_ids: set[str]) -> dict[str, Step]:
-        """Those that exist, by id."""
-        query = "SELECT body FROM steps WHERE project = $1 AND task_id = ANY($2)"
         async with self._database.reading() as session:
-            found = await session.fetch(query, self._project, [task_id(run_id, each) for each in step_ids])
-        return {step.id: step for step in (rows.read_step(body) for (body,) in found)}
+            return await read_steps(session, self._project, run_id, step_ids)
 
     async def runs_of_others(self, driver: str) -> list[Run]:
         """The open runs that this driver does not drive."""

@@ -12,6 +12,7 @@ from waybill.core.graph import Graph
 from waybill.core.state import Run, Step
 from waybill.ledger.history import Snapshot
 from waybill.ledger.holders import Holds
+from waybill.operations.backend import Backend
 from waybill.operations.open_questions import HELPER_ROLES, question_of
 from waybill.operations.results import BudgetLine, StepCommit, StepResult
 from waybill.operations.waits import Waits
@@ -80,3 +81,8 @@ class Describer:
             version=step.ran_in if is_reused else step.generation,
             reused=is_reused,
         )
+
+
+async def describer_of(backend: Backend, graph: Graph, snapshot: Snapshot) -> Describer:
+    holds = await backend.ledger.holders.current() if any(step.line for step in snapshot.steps) else Holds({}, {})
+    return Describer(graph, snapshot, [] if snapshot.run.outcome else backend.workers(), holds)

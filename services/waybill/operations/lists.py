@@ -11,9 +11,8 @@ from waybill.core.graph import Graph
 from waybill.core.scope import member_id
 from waybill.core.state import Run, Step
 from waybill.ledger.history import Snapshot
-from waybill.ledger.holders import Holds
 from waybill.operations.backend import Backend
-from waybill.operations.describing import Describer
+from waybill.operations.describing import describer_of
 from waybill.operations.listings import RunSummary
 from waybill.operations.open_questions import HELPER_ROLES
 from waybill.operations.overview import summary_of
@@ -56,7 +55,7 @@ async def list_runs(backend: Backend, request: RunsRequest) -> RunPage:
     created_at, _, run_id = (request.cursor or "~").partition(" ")  # `~` sorts after every time
     most = SEARCHED_RUNS if request.state or request.search else request.limit + 1
     only_open = request.only_open or request.state in (RunState.RUNNING, RunState.BLOCKED)
-    found = await backend.ledger.pages.runs(created_at, run_id, most, only_open=only_open)
+    found = await backend.ledger.browsing.runs(created_at, run_id, most, only_open=only_open)
     sought = request.search.casefold()
     in_state = (run for run in found if request.state in (None, run.state))
     page, cursor = request.cut([run for run in in_state if sought in f"{run.id} {run.name or ''}".casefold()], _cursor)
@@ -74,7 +73,7 @@ async def list_steps(backend: Backend, request: StepsRequest) -> StepPage:
     run, plan_hash = (await backend.heads.read(request.run_id)).run, None
     while run.plan_hash != plan_hash:  # again, if a new plan version came in between
         plan_hash, graph = run.plan_hash, await backend.graph(run)
-        run, found, known = await backend.ledger.pages.steps(
+        run, found, known = await backend.ledger.browsing.steps_after(
             run.id,
             request.cursor or "",
             request.limit + 1,
@@ -83,8 +82,7 @@ async def list_steps(backend: Backend, request: StepsRequest) -> StepPage:
             refers_to=partial(_referred_to, graph),
         )
     page, cursor = request.cut(found, lambda step: step.id)
-    holds = await backend.ledger.holders.current() if any(step.line for step in known.values()) else Holds({}, {})
-    describer = Describer(graph, Snapshot(run, list(known.values())), [] if run.outcome else backend.workers(), holds)
+    describer = await describer_of(backend, graph, Snapshot(run, list(known.values())))
     steps = [
         ListedStep(**dict(describer.describe(step)), id=step.id, position=step.position)
         for step in page

@@ -7,9 +7,8 @@ from waybill.contracts.errors import Conflict, NotFound
 from waybill.contracts.receipt import RunState, State
 from waybill.core.state import Step
 from waybill.ledger.history import Snapshot
-from waybill.ledger.holders import Holds
 from waybill.operations.backend import Backend
-from waybill.operations.describing import Describer, budget_of, output_fields
+from waybill.operations.describing import budget_of, describer_of, output_fields
 from waybill.operations.open_questions import question_of
 from waybill.operations.overview import service_warning
 from waybill.operations.requests import OutputRequest, StatusRequest, Waiting, WaitManyRequest, WaitRequest
@@ -102,10 +101,8 @@ async def _with_steps(backend: Backend, run_id: str) -> RunResult:
 async def described_run(backend: Backend, snapshot: Snapshot, only: list[Step] | None = None) -> RunResult:
     """The snapshot has all its steps."""
     run, steps = snapshot
-    holds = await backend.ledger.holders.current() if any(step.line for step in steps) else Holds({}, {})
-    workers = [] if run.outcome else backend.workers()
+    describer = await describer_of(backend, await backend.graph(run), snapshot)
     result = await _result(backend, snapshot)
-    describer = Describer(await backend.graph(run), snapshot, workers, holds)
     result.steps = describer.steps() if only is None else {step.id: describer.describe(step) for step in only}
     if result.undriven and run.state == RunState.RUNNING:
         result.warnings.append(f"no process drives this run; `waybill resume {run.id}` continues it")

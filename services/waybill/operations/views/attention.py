@@ -10,7 +10,6 @@ from waybill.contracts.fields import Document, RunId
 from waybill.contracts.receipt import Finding, RunState, State
 from waybill.core.questions import shown
 from waybill.core.state import Step
-from waybill.ledger.browsing import Browsing
 from waybill.operations.backend import Backend
 from waybill.operations.open_questions import question_of
 from waybill.operations.overview import service_warning
@@ -54,7 +53,7 @@ class Attention(Message):
 
 async def attention(backend: Backend, request: AttentionRequest) -> Attention:
     """Open questions; steps that no worker serves or that fail and retry; runs that no process drives."""
-    asking = await Browsing(backend.ledger).timed(State.BLOCKED, request.run_id, MAX_COUNTED)
+    asking = await backend.ledger.browsing.timed(State.BLOCKED, request.run_id, MAX_COUNTED)
     beneath = Counter(map(_family, asking))
     questions = [
         _asked(found, step, beneath[_family(step.task_id)])
@@ -124,14 +123,14 @@ async def _unserved(backend: Backend) -> list[Stuck]:
     if not backend.is_fleet:
         return []
     team, stuck = await backend.team(), {}
-    for line, agent, count, task in await Browsing(backend.ledger).lines():
+    for line, agent, count, task in await backend.ledger.browsing.lines():
         if line == agent and (warning := service_warning(backend, agent, team)):
             stuck[task] = warning, count
     return [_stuck(found, step, *stuck[step.task_id]) async for found, step in _read(backend, list(stuck)[:MAX_LISTED])]
 
 
 async def _retrying(backend: Backend, run_id: str | None) -> list[Stuck]:
-    tasks = await Browsing(backend.ledger).timed(State.PENDING, run_id, MAX_COUNTED)
+    tasks = await backend.ledger.browsing.timed(State.PENDING, run_id, MAX_COUNTED)
     alike = Counter(map(_family, tasks))
     return [
         _stuck(found, step, f"attempt {step.attempts} failed; it {reason}", alike[_family(step.task_id)])

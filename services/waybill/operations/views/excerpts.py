@@ -6,10 +6,8 @@ from waybill.contracts.receipt import State
 from waybill.core.graph import Graph
 from waybill.core.scope import member_id
 from waybill.core.state import Run, Step
-from waybill.ledger.browsing import Browsing
-from waybill.ledger.holders import Holds
 from waybill.operations.backend import Backend
-from waybill.operations.describing import Describer
+from waybill.operations.describing import Describer, describer_of
 from waybill.operations.results import StepResult
 
 MAX_READ_PREDECESSORS = 50
@@ -44,7 +42,7 @@ def _predecessors(graph: Graph, step: Step) -> tuple[str, ...]:
 
 async def asking_beneath(backend: Backend, run: Run, step_ids: list[str]) -> dict[str, int]:
     """How many questions are open among each one's items and members, whose waits its own state does not show."""
-    tasks = await Browsing(backend.ledger).timed(State.BLOCKED, run.id, MAX_COUNTED) if run.asking else []
+    tasks = await backend.ledger.browsing.timed(State.BLOCKED, run.id, MAX_COUNTED) if run.asking else []
     asked = [task.partition("/")[2] for task in tasks]
     return {each: sum(other.startswith((f"{each}[", f"{each}.")) for other in asked) for each in step_ids}
 
@@ -58,7 +56,6 @@ async def excerpt(backend: Backend, run: Run, step_ids: Iterable[str]) -> Excerp
             group = Step(run.id, step.parent or "")
             yield from (member_id(group, name) for name in _predecessors(graph, step))
 
-    snapshot = await Browsing(backend.ledger).steps(run.id, wanted, related)
-    holds = await backend.ledger.holders.current() if any(step.line for step in snapshot.steps) else Holds({}, {})
-    describer = Describer(graph, snapshot, [] if run.outcome else backend.workers(), holds)
+    snapshot = await backend.ledger.browsing.steps(run.id, wanted, related)
+    describer = await describer_of(backend, graph, snapshot)
     return Excerpt(snapshot.run, graph, {step.id: step for step in snapshot.steps}, describer)

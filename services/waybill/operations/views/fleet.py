@@ -9,7 +9,6 @@ from waybill.core.budgets import UNITS
 from waybill.core.holds import GATE
 from waybill.core.state import SCOPE, WANTED
 from waybill.core.write_scopes import WriteScope
-from waybill.ledger.browsing import Browsing
 from waybill.operations.backend import Backend
 from waybill.operations.requests import Nothing
 
@@ -49,7 +48,7 @@ async def fleet(backend: Backend, request: Nothing) -> FleetView:
     A budget is listed only while a step waits for it.
     """
     holders, waiting = (await backend.ledger.holders.current()).holders, Counter[str]()
-    for line, agent, count, _ in await Browsing(backend.ledger).lines():
+    for line, agent, count, _ in await backend.ledger.browsing.lines():
         if line != agent:
             waiting[line.split(":", 2)[2] if line.startswith(GATE) else line] += count
     holds = [

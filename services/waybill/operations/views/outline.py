@@ -11,7 +11,6 @@ from waybill.contracts.receipt import RunState, State
 from waybill.core.graph import Node
 from waybill.core.scope import member_id
 from waybill.core.state import Run, Step
-from waybill.ledger.browsing import Browsing
 from waybill.operations.backend import Backend
 from waybill.operations.describing import budget_of
 from waybill.operations.requests import RunRequest
@@ -67,7 +66,7 @@ async def group_of(backend: Backend, run_id: str, within: str | None) -> tuple[R
 async def outline(backend: Backend, request: OutlineRequest) -> Outline:
     """A run's steps and what each waits for. A for_each is one box, and so are siblings that are too many to draw."""
     run, group, node = await group_of(backend, request.run_id, request.within)
-    browsing, folded = Browsing(backend.ledger), fold(node)
+    browsing, folded = backend.ledger.browsing, fold(node)
     single = [member_id(group, box.names[0]) for box in folded if len(box.names) == 1]
     found = await excerpt(backend, run, ["", *single])
     together = [member_id(group, name) for box in folded if len(box.names) > 1 for name in box.names]

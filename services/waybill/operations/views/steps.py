@@ -10,7 +10,7 @@ from waybill.contracts.receipt import State
 from waybill.contracts.values import Files, Value
 from waybill.core.scope import member_id
 from waybill.core.state import Merged, Role
-from waybill.ledger.browsing import Browsing, Having
+from waybill.ledger.browsing import Having
 from waybill.operations.backend import Backend
 from waybill.operations.listings import Activity
 from waybill.operations.lists import ListedStep
@@ -89,7 +89,7 @@ async def show_step(backend: Backend, request: StepRequest) -> StepDetail:
             if check.role == "check" and check.parent == step.id
             for name, file in check.records.items()
         },
-        tally=await Browsing(backend.ledger).tally(run.id, f"{step.id}[") if step.item_count else {},
+        tally=await backend.ledger.browsing.tally(run.id, f"{step.id}[") if step.item_count else {},
         items=step.item_count,
         holds_steps=bool(node and node.children) and step.role in ("run", "item"),
         helpers=step.helpers,
@@ -100,7 +100,7 @@ async def show_step(backend: Backend, request: StepRequest) -> StepDetail:
 
 async def list_members(backend: Backend, request: MembersRequest) -> MemberPage:
     """A page of a group's members, a for_each's items, a step's helpers or all of a run's steps."""
-    browsing, holder = Browsing(backend.ledger), request.step_id or ""
+    browsing, holder = backend.ledger.browsing, request.step_id or ""
     if request.count:
         run, group, node = await group_of(backend, request.run_id, holder)
         boxed = in_order(node)[request.first : request.first + request.count]

@@ -11,7 +11,6 @@ from pydantic_core import to_json
 from waybill.contracts.calls import Message
 from waybill.contracts.envelope import Count, Id
 from waybill.contracts.receipt import ChainedReceipt, State
-from waybill.ledger.browsing import Browsing
 from waybill.operations.backend import Backend
 from waybill.operations.requests import RunRequest
 from waybill.operations.views.steps import PageSize
@@ -66,7 +65,7 @@ class _Receipt(msgspec.Struct):
 async def timeline(backend: Backend, request: TimelineRequest) -> TimelinePage:
     """A page of the moments at which steps changed state or ended. Of a for_each, it has the first ten items."""
     run = await backend.ledger.history.run(request.run_id)
-    page = await Browsing(backend.ledger).receipts(run.id, request.after, READ_RECEIPTS)
+    page = await backend.ledger.browsing.receipts(run.id, request.after, READ_RECEIPTS)
     decoder, marks, seq = msgspec.json.Decoder(_Receipt), [], request.after
     for body, _ in page:
         receipt = decoder.decode(body)
@@ -82,7 +81,7 @@ async def trail(backend: Backend, request: TrailRequest) -> Trail:
     run, step = await backend.ledger.history.step(request.run_id, request.step_id or "")
     named = f'"run_id":"{run.id}","step_id":{to_json(step.id).decode()},"kind"' if step.id else ""
     after = max(request.after, step.position - 1)
-    page = await Browsing(backend.ledger).receipts(run.id, after, request.limit + 1, named)
+    page = await backend.ledger.browsing.receipts(run.id, after, request.limit + 1, named)
     receipts = [ChainedReceipt(**msgspec.json.decode(body), hash=digest) for body, digest in page[: request.limit]]
     own = [each for each in receipts if not step.id or each.step_id == step.id]  # an output can quote a receipt
     return Trail(receipts=own, more=len(page) > request.limit)
