@@ -162,3 +162,23 @@ def test_prune_keeps_a_run_whose_commit_was_never_merged(start, tmp_path):
 
     first, second = asyncio.run(prune()), asyncio.run(prune(unmerged=True))
     assert (first.runs, first.unmerged, second.runs) == (1, ["left"], 1)
+
+
+def test_a_merge_does_not_carry_in_another_branch(start, repo):
+    repo.git("branch", "release")
+    repo.git("switch", "-qc", "draft")
+    repo.commit({"unchecked.txt": "nobody has seen this\n"})
+    repo.git("switch", "-q", "main")
+    steps = [edit("a", {"a.txt": "A\n"}), merge("a", into="draft"), edit("b", {"b.txt": "B\n"}, wait_for=["merge_a"])]
+    steps += [merge("b", into="draft"), merge("b", id="m", into="release", wait_for=["merge_b"], on_failure="continue")]
+    result = result_of(start(), steps)
+    assert repo.changed("release") == {} and "b.txt" in repo.changed("draft")
+    assert "builds on 2 other commits that release lacks" in result.steps["m"].error
+
+
+def test_an_agents_attributes_hide_nothing_from_the_diff(start):
+    waybill = start(approve=["merge"])
+    steps = [edit("a", {".gitattributes": "* -diff\n", "a.txt": "A\n"}), edit("b", {"b.txt": "B\n"}, wait_for=["a"])]
+    (question,) = result_of(waybill, [*steps, merge("b")]).questions
+    first, second = (waybill.read(part["diff"]) for part in question.changes)
+    assert b"+A\n" in first and b"+B\n" in second

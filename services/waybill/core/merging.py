@@ -40,7 +40,8 @@ def bind(step: Step, source: Head, into: Any) -> dict[str, Any]:
 
 def _about(step: Step, source: Head, into: str | None) -> dict[str, Any]:
     asked = {"do": "merge", "commit": source["id"], "into": into, "otherwise": own_branch(step.run_id)}
-    return {"merging": source, "input": {"data": asked | {"step": source["parts"][-1]["step"]}}}
+    about = {"step": source["parts"][-1]["step"], "parts": [part["commit"] for part in source["parts"]]}
+    return {"merging": source, "input": {"data": asked | about}}
 
 
 def author(state: Slice, step: Step) -> Step:

@@ -28,6 +28,14 @@ async def merge(
     tip = tip or await _starting_point(checkout, repository, bench)
     await repository.fetch(tip)
     await bench.receive(checkout.resolve, store)
+    known = [tip, checkout.commit]
+    if await bench.beneath(asked["parts"], known):  # as after an earlier merge into another branch
+        known.append(await _starting_point(checkout, repository, bench))
+        if unseen := await bench.beneath(asked["parts"], known):
+            raise StepError(
+                f"{asked['step']} builds on {len(unseen)} other commits that {branch} lacks, such as {unseen[0][:12]}, "
+                "and this merge has not checked or shown them; merge it into the branch that they are on"
+            )
     message = f"Merge {asked['step']} into {branch}\n\n{trailers(job.request)}"
     joined = await bench.join(tip, checkout.resolve["id"], message, MERGE)
     commit = tip if isinstance(joined, Merge) else joined

@@ -51,6 +51,12 @@ class Workbench:
     async def contains(self, commit: str, ancestor: str) -> bool:
         return not (await self.run("merge-base", "--is-ancestor", ancestor, commit, may_end_with=1)).status
 
+    async def beneath(self, commits: list[str], known: list[str]) -> list[str]:
+        """What the commits were built on, apart from each other, from merges, and from all that the `known` hold."""
+        revisions = "".join([*(f"{commit}^\n" for commit in commits), *(f"^{commit}\n" for commit in known)])
+        found = await self.run("rev-list", "--no-merges", "--stdin", given=revisions.encode())
+        return [commit for commit in found.text.split() if commit not in commits]
+
     async def merge(self, ours: str, theirs: str) -> Merge:
         try:
             said = await self.run("merge-tree", "--write-tree", "--name-only", "-z", ours, theirs, may_end_with=1)
