@@ -48,14 +48,30 @@ async def test_it_edits_a_file_and_its_spending_and_transcript_are_kept(cli, ben
 async def test_it_needs_no_settings_and_no_model_under_a_cap(cli, bench, model):
     (Path.home() / ".codex/config.toml").unlink()
     del os.environ["ANTHROPIC_BASE_URL"]
-    os.environ["CODEX_API_KEY"] = KEY
+    os.environ |= {"CODEX_API_KEY": KEY, "GATEWAY": "the-gateways-key"}
     model.script = in_turn('Here:\n```json\n{"count": 2}\n```')
-    coder = {"cli": cli, "base_url": model.url + "/v1" * (cli == "codex")}
+    coder = {"cli": cli, "base_url": model.url + "/v1" * (cli == "codex"), "key_env": "GATEWAY"}
     step = {"id": "a", "agent": "coder", "accept": [{"schema": {"type": "object", "required": ["count"]}}]}
     run = await bench.run({"coder": coder}, step, budget={"cost_usd": 5})
     assert (run.steps["a"].state, run.output) == ("VERIFIED", {"count": 2})
     assert 0 < run.usage["cost_usd"] < 0.1
-    assert KEY in str(model.requests[0].headers)
+    assert "the-gateways-key" in str(model.requests[0].headers) and KEY not in str(model.requests[0].headers)
+
+
+async def test_the_makers_login_does_not_go_to_another_server(cli, bench, model):
+    os.environ |= dict.fromkeys(("CODEX_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"), KEY)
+    (Path.home() / ".claude").mkdir()
+    stored = {
+        ".claude/settings.json": {"apiKeyHelper": f"echo {KEY}", "env": {"ANTHROPIC_AUTH_TOKEN": KEY}},
+        ".claude/.credentials.json": {"claudeAiOauth": {"accessToken": KEY, "scopes": ["user:inference"]}},
+        ".codex/auth.json": {"OPENAI_API_KEY": KEY},
+    }
+    for name, data in stored.items():
+        (Path.home() / name).write_text(json.dumps(data))
+    model.script = in_turn("Done.")
+    coder = agent(cli, base_url=model.url + "/v1" * (cli == "codex"))
+    assert (await bench.run({"coder": coder}, {"id": "a", "agent": "coder"})).output == "Done."
+    assert not any(KEY in str(request.headers) for request in model.requests)
 
 
 async def test_it_changes_nothing_beyond_its_grant(cli, bench, model):

@@ -58,10 +58,11 @@ _Usd = Annotated[float, Field(ge=0, le=1e6)]
 _KINDS_OF: dict[str, tuple[Kind, ...]] = {
     "instructions": ("model", "cli"),
     "base_url": ("model", "cli"),
+    "key_env": ("model", "cli"),
     "price": ("model", "cli"),
     "allow": ("model", "cli"),
     **dict.fromkeys(("tools", "skills", "output_schema"), ("model",)),
-    **dict.fromkeys(("key_env", "max_turns", "compact_at", "settings"), ("model",)),
+    **dict.fromkeys(("max_turns", "compact_at", "settings"), ("model",)),
     **dict.fromkeys(("delegate_to", "handoff_to"), ("model", "cli", "interactive")),
     "program": ("cli",),
     "token_env": ("a2a",),

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from waybill.agents.coding import TOOLS
-from waybill.agents.environment import agent_environment
+from waybill.agents.coding.tool import secret_names
+from waybill.agents.environment import WORKER_LOGIN, agent_environment
 from waybill.agents.kinds import PooledAgent
 from waybill.contracts.errors import Refused
 from waybill.contracts.team import AgentSpec
@@ -29,9 +30,11 @@ def find_program(spec: AgentSpec, team_folder: Path) -> str | None:
 
 
 def variables_of(spec: AgentSpec) -> list[str]:
-    """What the team entry passes on, and the tool's own login."""
+    """What the team entry passes on, and the tool's own login. The maker's key is not for another server."""
     assert spec.cli
-    return [*spec.env, *TOOLS[spec.cli].login(os.environ)]
+    login = TOOLS[spec.cli].login(os.environ)
+    withheld = secret_names(login) if spec.base_url or spec.key_env else []
+    return [*spec.env, *(name for name in login if name not in withheld), *filter(None, [spec.key_env])]
 
 
 class CodingAgent(PooledAgent):
@@ -46,6 +49,10 @@ class CodingAgent(PooledAgent):
     def _work(self) -> dict[str, Any]:
         spec = self._spec
         assert spec.cli
+        if spec.key_env and WORKER_LOGIN.fullmatch(spec.key_env):
+            raise Refused(f"agent {self._name!r}: 'key_env' names {spec.key_env}, which is the worker's own login")
+        if spec.key_env and not os.environ.get(spec.key_env, "").strip():
+            raise Refused(f"agent {self._name!r}: 'key_env' names {spec.key_env}, which is not set")
         if spec.delegate_to or spec.handoff_to:
             if spec.cli == "cursor":
                 raise Refused(f"agent {self._name!r}: Cursor cannot be given the tools to delegate or hand off")

@@ -40,6 +40,7 @@ class Claude(Tool):
     login_variables = re.compile(
         r"ANTHROPIC_\w+|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY))"
     )
+    key_variable = "ANTHROPIC_API_KEY"
     unknown_session = re.compile(r"No conversation found")
     reports_cost = True
 
@@ -75,6 +76,8 @@ class Claude(Tool):
         variables["CLAUDE_ENV_FILE"] = str(self._file("shell", "".join(f"unset {name}\n" for name in secrets)))
         if launch.base_url:
             variables["ANTHROPIC_BASE_URL"] = launch.base_url
+            # With no key at all, it would send its stored login.
+            variables[self.key_variable] = launch.environment.get(self.key_variable, "none")
         if prompt.lstrip().startswith("/"):  # it would be taken for a slash command, and "succeed" unread
             prompt = f"Your task:\n\n{prompt}"
         notes = next((name for name in ("CLAUDE.md", "AGENTS.md") if (launch.folder / name).is_file()), None)
@@ -110,7 +113,9 @@ class Claude(Tool):
             for name, value in own.get("env", {}).items()
             if self.login_variables.fullmatch(name) or _CLOUD_VARIABLES.fullmatch(name)
         }
-        if self.launch.base_url:
+        if self.launch.base_url:  # the user's own login is for another server
+            own.pop("apiKeyHelper", None)
+            variables = {name: value for name, value in variables.items() if not secret_names([name])}
             variables["ANTHROPIC_BASE_URL"] = self.launch.base_url
         denied = own.get("permissions", {}).get("deny", [])
         kept = {name: own[name] for name in _LOGIN_SETTINGS if name in own}

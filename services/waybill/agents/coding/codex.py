@@ -44,6 +44,7 @@ class Codex(Tool):
     programs = ("codex",)
     provider = "openai"
     login_variables = re.compile(r"CODEX_(API_KEY|ACCESS_TOKEN|HOME|CA_CERTIFICATE)")
+    key_variable = "CODEX_API_KEY"
     unknown_session = re.compile(r"no rollout found")
     poll_seconds = 0.1
 

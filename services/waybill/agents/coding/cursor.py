@@ -19,6 +19,7 @@ class Cursor(Tool):
     programs = ("cursor-agent", "agent")
     provider = None
     login_variables = re.compile(r"CURSOR_(API_KEY|CONFIG_DIR)")
+    key_variable = "CURSOR_API_KEY"
     unknown_session = re.compile(
         r"(chat|session|conversation).*not found|no (chat|session|conversation)", re.IGNORECASE
     )

@@ -92,6 +92,7 @@ class Tool:
     programs: ClassVar[tuple[str, ...]]
     provider: ClassVar[str | None]  # as genai-prices names it
     login_variables: ClassVar[re.Pattern[str]]
+    key_variable: ClassVar[str]
     unknown_session: ClassVar[re.Pattern[str]]
     reports_cost: ClassVar[bool] = False
     poll_seconds: ClassVar[float | None] = None

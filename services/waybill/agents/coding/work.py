@@ -24,6 +24,8 @@ class CodingWork:
         self._spec = spec
         self._program = program
         self._environment = {name: os.environ[name] for name in variables}
+        if spec["key_env"]:
+            self._environment[TOOLS[spec["cli"]].key_variable] = self._environment.pop(spec["key_env"])
         if not spec["price"]:
             cost_usd(Tokens(), "-")  # loads the list of prices once, before the runners are forked
 

@@ -62,6 +62,8 @@ class Tools:
             )
 
     def _missing_login(self, spec: AgentSpec) -> str | None:
+        if spec.base_url or spec.key_env:  # it does not use its own
+            return f"set {spec.key_env}" if spec.key_env and not os.environ.get(spec.key_env) else None
         environment = agent_environment(variables_of(spec))
         if spec.cli == "claude":
             return None if self._ask(spec, "auth", "status")[0] else "run `claude auth login`, or set ANTHROPIC_API_KEY"
@@ -70,8 +72,8 @@ class Tools:
             is_in = is_in and "not logged in" not in said.lower()
             return None if is_in else "run `cursor-agent login`, or set CURSOR_API_KEY"
         provider = own_provider(environment)
-        if spec.base_url or (provider and not provider.get("requires_openai_auth")):
-            key = None if spec.base_url else provider.get("env_key")
+        if provider and not provider.get("requires_openai_auth"):
+            key = provider.get("env_key")
             return f"set {key}, which its config.toml names" if key and not environment.get(key) else None
         if environment.keys() & {"CODEX_API_KEY", "CODEX_ACCESS_TOKEN"} or self._ask(spec, "login", "status")[0]:
             return None
