@@ -7,9 +7,10 @@ START = 1_800_000_000.0
 
 
 def finish(coroutine):
-    """The result of a coroutine that never suspends."""
+    """The result of a coroutine that waits for nothing. It may give way to others, with `sleep(0)`."""
     try:
-        coroutine.send(None)
+        while coroutine.send(None) is None:
+            pass
     except StopIteration as stop:
         return stop.value
     raise AssertionError(f"{coroutine} suspended, so it needs an event loop")

@@ -124,6 +124,9 @@ class Network:
             raise Unavailable("the broker is away")
         return len(self.mailboxes.get(mailbox, ()))
 
+    def consuming(self, address):
+        return self.broker_up
+
     def beat(self, heartbeat, keep_seconds):
         if self.leases_up:
             self.beats[heartbeat.worker] = heartbeat, self.world.clock.time() + keep_seconds
