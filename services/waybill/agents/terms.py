@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, TypedDict, cast
 
+from waybill.contracts.limits import MAX_USAGE
+
 if TYPE_CHECKING:
     from waybill.contracts.envelope import RequestBody
     from waybill.contracts.receipt import Finding
-
-_MAX_AMOUNT = 1e14
 
 
 class RepoTerms(TypedDict):
@@ -53,6 +53,6 @@ def terms_of(body: RequestBody) -> Terms:
 def amounts(call: str, tokens: float, cost_usd: float, calls: float) -> dict[str, float]:
     given = {"tokens": float(tokens), "cost_usd": float(cost_usd), "calls": float(calls)}
     for name, amount in given.items():
-        if not 0 <= amount < _MAX_AMOUNT:
-            raise ValueError(f"{call}: {name} is {amount:g}; it must be from 0 to {_MAX_AMOUNT:g}")
+        if not 0 <= amount < MAX_USAGE:
+            raise ValueError(f"{call}: {name} is {amount:g}; it must be from 0 to {MAX_USAGE:g}")
     return given

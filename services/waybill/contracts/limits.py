@@ -13,6 +13,7 @@ MAX_LOG_BYTES = 32 * 1024**2  # of a command's log or a coding agent's transcrip
 MAX_LIVE_OUTPUT_BYTES = 2_000
 LIVE_OUTPUT_SECONDS = 0.5  # between two reports of it from a runner
 MAX_FINDINGS = 20
+MAX_USAGE = 1e14  # of one unit, by one attempt
 MAX_BUNDLE_BYTES = 1024**2  # a bundle is cut here; one envelope may be larger
 MAX_MESSAGE_BYTES = 15 * 1024**2  # under RabbitMQ 4's default of 16 MiB
 

@@ -112,7 +112,8 @@ def _delegate(turn: Turn, step: Step, call: Delegate, used: dict[str, float]) ->
     if why := _may_not_delegate(turn, step, call):
         return CallAnswer(outcome="refused", error=why)
 
-    tasks = [task for place, task in enumerate(call.tasks) if place not in kept]
+    places = [place for place in range(len(call.tasks)) if place not in kept]
+    tasks = [call.tasks[place] for place in places]
     children = [step.helper_id(step.helpers + number) for number in range(1, len(tasks) + 1)]
     new = iter(children)
     journal.write(turn, step, key, by=step.actor, children=[kept.get(at) or next(new) for at in range(len(call.tasks))])
@@ -124,7 +125,6 @@ def _delegate(turn: Turn, step: Step, call: Delegate, used: dict[str, float]) ->
     reason = "waits for an answer" if asked == children else f"waits for the work that it delegated to {agents}"
     helpers = step.helpers + len(children)
     turn.record(step, "delegated", State.BLOCKED, helpers=helpers, reason=reason, awaits=next(iter(asked), None))
-    places = [place for place in range(len(call.tasks)) if place not in kept]
     for child_id, task, place in zip(children, tasks, places, strict=True):
         fields: dict[str, Any] = {"node": step.node, "agent": task.agent, "input": task.input, "unsafe": step.unsafe}
         fields["origin"] = reuse.delegated_fingerprint(step, call.key, place, task)

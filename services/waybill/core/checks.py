@@ -12,7 +12,7 @@ from waybill.contracts.team import MERGE, USER
 from waybill.contracts.values import Value, Values
 from waybill.core import budgets, endings, exhaustion, failure, heads, merging, policy, proposals, review, scope_check
 from waybill.core.computing import Deferred, compute
-from waybill.core.encoding import encode, shorten
+from waybill.core.encoding import shorten, text_of
 from waybill.core.lifecycle import subject
 from waybill.core.scope import NULL, results_of, scope_of
 from waybill.core.starting import holds
@@ -203,4 +203,4 @@ def _findings(said: list[Any], blocking: bool = True) -> list[Finding]:
 
 
 def _text(data: Any) -> str:
-    return shorten(data if isinstance(data, str) else encode(data).decode(), MAX_SUMMARY_CHARS)
+    return shorten(text_of(data), MAX_SUMMARY_CHARS)

@@ -47,3 +47,8 @@ def encode(data: Any) -> bytes:
         except ValueError:
             raise StepError(f"the value is nested more than {MAX_VALUE_DEPTH} deep") from None
     return encoded
+
+
+def text_of(data: Any) -> str:
+    """Text as it is, and anything else as JSON."""
+    return data if isinstance(data, str) else encode(data).decode()

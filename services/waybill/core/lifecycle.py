@@ -43,7 +43,7 @@ TRANSITIONS: dict[tuple[State | None, State], frozenset[Party]] = {
 }
 
 PEOPLE = (USER, COMMANDER)  # who may be a person; a step that reaches one is always the user's by then
-_OUTCOMES = {State.DONE: RunState.COMPLETED, State.FAILED: RunState.FAILED, State.CANCELLED: RunState.CANCELLED}
+RUN_OUTCOMES = {State.DONE: RunState.COMPLETED, State.FAILED: RunState.FAILED, State.CANCELLED: RunState.CANCELLED}
 
 
 class Forbidden(WaybillError):
@@ -92,7 +92,7 @@ def apply(state: Slice, receipt: Receipt, body: bytes) -> Step:
     _count(run, step, +1)
 
     if step.parent is None:
-        run.outcome = _OUTCOMES[step.state] if step.closed else None
+        run.outcome = RUN_OUTCOMES[step.state] if step.closed else None
     elif was_open == step.closed:
         state.step(run.id, step.parent).open_children += -1 if was_open else 1
         run.delegated += is_new and step.role == "delegate"

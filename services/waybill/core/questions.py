@@ -7,7 +7,7 @@ from waybill.contracts.receipt import State
 from waybill.contracts.team import USER, Team
 from waybill.contracts.values import Inline, Value, digest, value_hash
 from waybill.core import heads, policy, reuse
-from waybill.core.encoding import encode, shorten
+from waybill.core.encoding import encode, shorten, text_of
 from waybill.core.graph import Graph
 from waybill.core.scope import NULL
 from waybill.core.state import Question, Step
@@ -28,7 +28,7 @@ def shown_text(value: Value | None) -> str:
     if value is not None and "data" not in value:
         return f"({value['size']} bytes, as artifact {value['sha256']})"
     data = value["data"] if value else None  # type: ignore[typeddict-item]
-    return shorten(data if isinstance(data, str) else encode(data).decode(), MAX_INLINE_BYTES)
+    return shorten(text_of(data), MAX_INLINE_BYTES)
 
 
 def ask(turn: Turn, team: Team, step: Step) -> None:

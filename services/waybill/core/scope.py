@@ -7,7 +7,7 @@ from typing import Any
 from waybill.contracts.limits import MAX_SUMMARY_CHARS
 from waybill.contracts.values import Value, Values
 from waybill.core.computing import TooLarge, is_in_commit
-from waybill.core.encoding import encode, shorten
+from waybill.core.encoding import shorten, text_of
 from waybill.core.slice import Slice
 from waybill.core.state import Step
 from waybill.core.templates import NotBrief, Template
@@ -111,4 +111,4 @@ def summary_of(output: Value | None) -> str:
     if "data" not in output:
         return f"({output['size']} bytes of output)"
     data = output["data"]  # type: ignore[typeddict-item]
-    return shorten(data if isinstance(data, str) else encode(data).decode(), MAX_SUMMARY_CHARS)
+    return shorten(text_of(data), MAX_SUMMARY_CHARS)

@@ -13,7 +13,7 @@ from waybill.core import briefing, endings, groups, heads, merging, pinning, pol
 from waybill.core.backlog import rank_for
 from waybill.core.branches import own_branch
 from waybill.core.computing import compute
-from waybill.core.encoding import encode, shorten
+from waybill.core.encoding import encode, shorten, text_of
 from waybill.core.graph import Node
 from waybill.core.repo_rules import rendered_writes
 from waybill.core.scope import NULL, Scope, is_group, scope_of
@@ -138,7 +138,7 @@ def _content_of(file: Any) -> Value:
 def _keys(node: Node, scope: Scope, values: Values) -> list[str] | None:
     if node.keys is None:
         return None
-    keys = [key if isinstance(key, str) else encode(key).decode() for key in scope.render(node.keys, values)]
+    keys = [text_of(key) for key in scope.render(node.keys, values)]
     for key in keys:
         if len(key) > MAX_KEY_CHARS or not key.isprintable():
             raise StepError(f"the key {shorten(key, 80)!r} is not printable text of at most {MAX_KEY_CHARS} characters")

@@ -5,18 +5,18 @@ from collections.abc import Container, Iterable
 from datetime import datetime
 
 from waybill.contracts.envelope import ORCHESTRATOR
-from waybill.contracts.receipt import RunState, State
+from waybill.contracts.receipt import State
+from waybill.core.lifecycle import RUN_OUTCOMES
 from waybill.core.notes import Notes
 from waybill.telemetry.figures import Figures, Series
 
 _USAGE = {"tokens": "waybill_tokens_total", "cost_usd": "waybill_cost_usd_total"}
-_OUTCOMES = {State.DONE: RunState.COMPLETED, State.FAILED: RunState.FAILED, State.CANCELLED: RunState.CANCELLED}
 
 
 def zeros(agents: Iterable[str]) -> dict[Series, float]:
     """Prometheus sees no increase in a series that first appears as 1."""
     series: list[Series] = [("waybill_duplicates_dropped_total",), ("waybill_dead_lettered_total",)]
-    series += [("waybill_runs_total", state) for state in _OUTCOMES.values()]
+    series += [("waybill_runs_total", state) for state in RUN_OUTCOMES.values()]
     for agent in agents:
         names = ("waybill_stale_writes_fenced_total", "waybill_lease_expiries_total", *_USAGE.values())
         series += [(name, agent) for name in names]
@@ -44,8 +44,8 @@ def count(figures: Figures, notes: Notes, agents: Container[str | None], now: fl
         elif receipt.kind == "lease_expired":
             numbers["waybill_lease_expiries_total", label(step.agent)] += 1
     for run, state in notes.ended_runs:
-        if state in _OUTCOMES:
-            numbers["waybill_runs_total", _OUTCOMES[state]] += 1
+        if state in RUN_OUTCOMES:
+            numbers["waybill_runs_total", RUN_OUTCOMES[state]] += 1
             times["waybill_run_seconds",].add(now - datetime.fromisoformat(run.created_at).timestamp())
     for ending in notes.endings:
         times["waybill_step_seconds", label(ending.sender)].add(now - ending.body.started_at)

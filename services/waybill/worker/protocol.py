@@ -9,6 +9,7 @@ from waybill.contracts import envelope as kinds
 from waybill.contracts.calls import Call, CallAnswer, Reserve
 from waybill.contracts.envelope import SCHEMA_VERSION, CallResult, FailureReason, Grant, Order, Request, Revoke
 from waybill.contracts.heartbeat import Heartbeat, Held
+from waybill.contracts.limits import MAX_USAGE
 from waybill.contracts.wire import seal
 from waybill.core.watch import BEATS_PER_LEASE
 from waybill.worker.attempt import Attempt, Unanswered
@@ -20,7 +21,6 @@ TICKET_SECONDS = 1.0
 ANNOUNCE_SECONDS = 0.05
 # The host ticks far more often than this, so a longer gap means that the machine slept.
 MAX_GAP_SECONDS = 0.5
-MAX_USAGE = 1e14
 
 
 class Host(Protocol):

@@ -1,4 +1,7 @@
-"""What a tool changed in the step's folders. It is saved with the tool's result, since each attempt gets new ones."""
+"""What a tool changed in the step's folders. It is saved with the tool's result, since each attempt gets new ones.
+
+A checkpoint's commit would not do: the attempt's folder is no worktree, and a replay needs each call's edits in turn.
+"""
 
 import base64
 import io

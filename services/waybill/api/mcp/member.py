@@ -8,9 +8,9 @@ from typing import Any
 
 from waybill.api.mcp.attempt_link import AttemptLink, Colleagues
 from waybill.api.mcp.seat import Seat
-from waybill.api.mcp.tools import as_text
 from waybill.contracts.errors import Conflict, NotFound, nearest
 from waybill.contracts.team import BUILT_IN_AGENTS
+from waybill.core.encoding import text_of
 from waybill.operations import table
 from waybill.operations.requests import Nothing
 from waybill.operations.work import AttemptRequest, AttemptResult, WorkItem, WorkRequest
@@ -126,7 +126,7 @@ class Member:
                 await seat.link.open()
                 seat.about["json"] = seat.about["purpose"] == "check" or agents[self.agent].get("output") == "json"
                 seat.about["json"] |= (seat.link.terms["output_schema"] or {}).get("type") in ("object", "array")
-                seat.brief = as_text(await self._brief(seat))
+                seat.brief = text_of(await self._brief(seat))
         except BaseException:  # the session will never hear of it, so it must not hold the step
             seat.leave()
             raise

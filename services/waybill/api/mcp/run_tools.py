@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from waybill.api.mcp.tools import Tool, as_text, page
+from waybill.api.mcp.tools import Tool, page
 from waybill.contracts.fields import Document, RunId
 from waybill.contracts.receipt import RunState, State
-from waybill.core.encoding import shorten
+from waybill.core.encoding import shorten, text_of
 from waybill.operations import table
 from waybill.operations.digest import LeftOut
 from waybill.operations.requests import (
@@ -140,7 +140,7 @@ def _step(step: StepResult) -> dict[str, Any]:
 
 
 def _output(holder: Output, chars: int) -> dict[str, Any]:
-    text, files = as_text(holder.output), {"files": list(holder.files)[:5]} if holder.files else {}
+    text, files = text_of(holder.output), {"files": list(holder.files)[:5]} if holder.files else {}
     if holder.output_ref or len(text) > chars:
         return {"output": f"{'' if holder.output_ref else text[:chars]}… (get_output gives it all)", **files}
     return {"output": holder.output, **files}

@@ -18,7 +18,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from waybill.contracts.errors import NotFound, WaybillError, nearest
 from waybill.contracts.limits import MAX_TOOL_RESULT_CHARS
-from waybill.core.encoding import clean, encode, shorten
+from waybill.core.encoding import clean, shorten, text_of
 from waybill.operations.requests import refusal
 
 Handler = Callable[[Any], Awaitable[Any]]
@@ -57,13 +57,9 @@ def _schema(arguments: type[BaseModel]) -> dict[str, Any]:
     return schema
 
 
-def as_text(data: Any) -> str:
-    return data if isinstance(data, str) else encode(data).decode()
-
-
 def page(data: Any, offset: int, how: str) -> str:
     """`how` names the tool that gives the rest."""
-    text, end = as_text(data), offset + PAGE_CHARS
+    text, end = text_of(data), offset + PAGE_CHARS
     more = f"\n[{len(text) - end} more characters: call {how} with offset={end}]" * (len(text) > end)
     return text[offset:end] + more
 
@@ -78,7 +74,7 @@ def tool_server(tools: Iterable[Tool], instructions: str) -> Server[Any]:
         try:
             if not (tool := by_name.get(params.name)):
                 raise NotFound(f"there is no tool {params.name!r}{nearest(params.name, by_name)}")
-            text, failed = as_text(await tool.handler(tool.arguments.model_validate(params.arguments or {}))), False
+            text, failed = text_of(await tool.handler(tool.arguments.model_validate(params.arguments or {}))), False
         except ValidationError as error:
             text, failed = str(refusal(error)), True
         except WaybillError as error:
