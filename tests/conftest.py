@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from tests.cli.support import project_in
 from tests.servers import Postgres, RabbitMQ, Redis
 from tests.servers.environment import is_private
 
@@ -18,6 +19,12 @@ def no_private_variables():
         for name in filter(is_private, list(os.environ)):
             patch.delenv(name)
         yield
+
+
+@pytest.fixture
+def project(tmp_path_factory):
+    with project_in(tmp_path_factory) as project:
+        yield project
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,8 @@ import psutil
 from waybill.contracts.calls import CallAnswer
 from waybill.contracts.envelope import Request, RequestBody
 
+from tests.waiting import first_true
+
 GO = CallAnswer(outcome="go")
 
 
@@ -73,6 +75,4 @@ def alive(pid):
 
 async def until(condition):
     """For what gives no signal: a file appearing, or the end of a process that is not our child."""
-    async with asyncio.timeout(20):
-        while not condition():
-            await asyncio.sleep(0.01)
+    await first_true(condition, 20)

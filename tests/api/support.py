@@ -21,7 +21,7 @@ from waybill.operations.team_file import TeamFile
 from waybill.orchestrator.service import Orchestrator
 from waybill.settings import Settings
 
-from tests.cli.support import TOKEN, project_in
+from tests.cli.support import TOKEN, project_in, team
 
 
 def bearer(token):
@@ -49,8 +49,8 @@ async def served(tmp_path_factory, a2a_plans=None, **teams):
     with project_in(tmp_path_factory) as folder:
         async with AsyncExitStack() as stack:
             clients = []
-            for project, team in teams.items():
-                team_file = TeamFile(parse_team(team), folder.folder / "waybill.yaml")
+            for project, data in teams.items():
+                team_file = TeamFile(parse_team(data), folder.folder / "waybill.yaml")
                 settings = Settings(home=folder.home, project=project)
                 clients.append(await stack.enter_async_context(embedded(settings, team_file, needed=())))
             api = await stack.enter_async_context(api_of(Projects(*(client.backend for client in clients)), a2a_plans))
@@ -88,3 +88,11 @@ async def on_postgres(url, home):
             yield api
     finally:
         await database.close()
+
+
+def on_either_database(request):
+    """For a fixture whose `param` is "sqlite" or "postgres"."""
+    fixture = request.getfixturevalue
+    if request.param == "sqlite":
+        return served(fixture("tmp_path_factory"), default=team("echo"))
+    return on_postgres(fixture("database_url"), fixture("tmp_path"))

@@ -7,19 +7,15 @@ import pytest
 from waybill.ledger import rows
 from waybill.ledger.dead_letters import DeadLetter
 
-from tests.api.support import bearer, on_postgres, post, read_events, served
-from tests.cli.support import step, team
+from tests.api.support import bearer, on_either_database, on_postgres, post, read_events
+from tests.cli.support import step
 
 ASK = {"steps": [step("ok", "user", "Ship it?")]}
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-async def api(request, tmp_path_factory, tmp_path):
-    if request.param == "sqlite":
-        opened = served(tmp_path_factory, default=team("echo"))
-    else:
-        opened = on_postgres(request.getfixturevalue("database_url"), tmp_path)
-    async with opened as api:
+async def api(request):
+    async with on_either_database(request) as api:
         yield api
 
 

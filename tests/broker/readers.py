@@ -6,6 +6,8 @@ from contextlib import suppress
 from waybill.contracts.errors import Unavailable
 from waybill.contracts.topology import mailbox, worker_queue
 
+from tests.waiting import first_true
+
 MAILBOX = mailbox("shop", "scan")
 OTHER_MAILBOX = mailbox("shop", "write")
 WORKER = worker_queue("shop", "scan.w1")
@@ -14,13 +16,7 @@ PATIENCE_SECONDS = 30
 
 async def until(condition):
     """For states of a server, which give no signal. `condition` may be async; Unavailable counts as not yet."""
-    async with asyncio.timeout(PATIENCE_SECONDS):
-        while True:
-            with suppress(Unavailable):
-                result = condition()
-                if await result if asyncio.iscoroutine(result) else result:
-                    return
-            await asyncio.sleep(0.01)
+    await first_true(condition, PATIENCE_SECONDS, despite=[Unavailable])
 
 
 async def until_published(broker, address, body):

@@ -1,13 +1,5 @@
 import pytest
 
-from tests.cli.support import project_in
-
-
-@pytest.fixture
-def project(tmp_path_factory):
-    with project_in(tmp_path_factory) as project:
-        yield project
-
 
 @pytest.fixture
 def servers(database_url, broker_url, redis_url):

@@ -5,17 +5,13 @@ from waybill.files import parse_plan
 from waybill.ledger import rows
 from waybill.operations.views.folding import MAX_BOXES, fold
 
-from tests.api.support import on_postgres, post, served
+from tests.api.support import on_either_database, on_postgres, post, served
 from tests.cli.support import step, team
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-async def api(request, tmp_path_factory, tmp_path):
-    if request.param == "sqlite":
-        opened = served(tmp_path_factory, default=team("echo"))
-    else:
-        opened = on_postgres(request.getfixturevalue("database_url"), tmp_path)
-    async with opened as api:
+async def api(request):
+    async with on_either_database(request) as api:
         yield api
 
 

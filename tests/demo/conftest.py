@@ -2,8 +2,6 @@ import os
 
 import pytest
 
-from tests.cli.support import project_in
-
 FILES = {
     "app/__init__.py": b"",
     "app/a.py": b"import os\nfrom . import b\n",
@@ -26,12 +24,6 @@ FILES = {
     "any-name/lib/installed.py": b"eval(text)\n",
     ".hidden/tool.py": b"eval(text)\n",
 }
-
-
-@pytest.fixture
-def project(tmp_path_factory):
-    with project_in(tmp_path_factory) as project:
-        yield project
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from waybill.operations.team_file import TeamFile
 from waybill.settings import Settings
 
 from tests.cli.support import TOKEN
+from tests.waiting import first_true
 
 
 def team_file(project, team):
@@ -40,10 +41,7 @@ async def up(project, team, plans=None, port=0):
 
 
 async def until(probe):
-    async with asyncio.timeout(60):
-        while not (found := await probe()):
-            await asyncio.sleep(0.02)
-    return found
+    return await first_true(probe, 60)
 
 
 async def status(client, run_id):

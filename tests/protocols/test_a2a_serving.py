@@ -11,7 +11,7 @@ from a2a.utils import errors
 from waybill.agents.a2a.parts import part_of, text_of, values_of
 from waybill.files import parse_plan
 
-from tests.cli.support import TOKEN, project_in, step, team
+from tests.cli.support import TOKEN, step, team
 from tests.protocols.support import receipts, up
 
 S = a2a.TaskState
@@ -33,12 +33,6 @@ PLANS = {
         ]
     },
 }
-
-
-@pytest.fixture
-def project(tmp_path_factory):
-    with project_in(tmp_path_factory) as project:
-        yield project
 
 
 @asynccontextmanager

@@ -16,13 +16,7 @@ from waybill.ledger.tokens import find_tokens
 from waybill.operations.local import home_ledger
 from waybill.operations.restoring import NeedsRestore, check_continuity, continuous, restore
 
-from tests.cli.support import project_in, step
-
-
-@pytest.fixture
-def project(tmp_path_factory):
-    with project_in(tmp_path_factory) as project:
-        yield project
+from tests.cli.support import step
 
 
 def back_up(home, target):
