@@ -29,6 +29,8 @@ def test_projects_share_a_home_and_up_serves_several(project):
     assert "no run 'r'" in project.refused("status", "r")
     assert "WAYBILL_PROJECT" in project.refused("status", "--project", "")
     suggested = next(line for line in asked.splitlines() if " approve r " in line)
+    (question,) = project.json("status", "r", WAYBILL_PROJECT="shop")["questions"]
+    assert question["command"].startswith("waybill --project shop approve r") and f"  {question['command']}" in asked
     project.run(*shlex.split(suggested.partition("waybill ")[2]))
     token = project.run(
         "token", "create", "ci", "--role", "submit", "--expires", "30d", WAYBILL_PROJECT="shop"

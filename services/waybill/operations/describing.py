@@ -36,7 +36,10 @@ def budget_of(run: Run, step: Step) -> dict[str, BudgetLine]:
 
 
 class Describer:
-    def __init__(self, graph: Graph, snapshot: Snapshot, workers: Sequence[Heartbeat], holds: Holds) -> None:
+    def __init__(
+        self, project: str, graph: Graph, snapshot: Snapshot, workers: Sequence[Heartbeat], holds: Holds
+    ) -> None:
+        self._project = project
         self._graph = graph
         self._run = snapshot.run
         self._steps = {step.id: step for step in snapshot.steps}
@@ -72,7 +75,7 @@ class Describer:
             writes=step.writes,
             commit=StepCommit(repo=step.repo, **step.change) if step.repo and step.change else None,
             checks=step.evidence,
-            question=question_of(self._graph, acting) if acting.question else None,
+            question=question_of(self._project, self._graph, acting) if acting.question else None,
             usage=step.usage,
             budget=budget_of(self._run, step),
             round=step.review["round"] if step.review else 1,
@@ -85,4 +88,4 @@ class Describer:
 
 async def describer_of(backend: Backend, graph: Graph, snapshot: Snapshot) -> Describer:
     holds = await backend.ledger.holders.current() if any(step.line for step in snapshot.steps) else Holds({}, {})
-    return Describer(graph, snapshot, [] if snapshot.run.outcome else backend.workers(), holds)
+    return Describer(backend.ledger.project, graph, snapshot, [] if snapshot.run.outcome else backend.workers(), holds)

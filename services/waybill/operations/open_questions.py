@@ -11,7 +11,7 @@ HELPER_ROLES = ("check", "pin", "publish", *OWN_ROLES)  # shown on their parents
 SHOWN_HASH_CHARS = 12
 
 
-def question_of(graph: Graph, step: Step) -> OpenQuestion:
+def question_of(project: str, graph: Graph, step: Step) -> OpenQuestion:
     """For a helper it names the parent, since an answer to that reaches it."""
     assert step.question is not None and step.wake_at is not None
     step_id = step.parent if step.role in HELPER_ROLES and step.parent else step.id
@@ -21,6 +21,8 @@ def question_of(graph: Graph, step: Step) -> OpenQuestion:
         words = _form_words(step) if step.form else step.question["options"][0].split()
         verb, words = ("approve", []) if words == ["approve"] else ("answer", words)
         command = bound_command(verb, step.run_id, step_id, step.question["subject"], *words)
+    if project != "default":  # which may have a run of the same id, with the same question
+        command = f"waybill --project {project}{command.removeprefix('waybill')}"
     node = graph.nodes.get(step.node)  # gone if a new plan version is about to supersede it
     is_skipped = node and node.spec.fallback == "skip" and step.role not in ("budget", "check")
     return OpenQuestion(

@@ -74,7 +74,7 @@ async def _result(backend: Backend, snapshot: Snapshot) -> RunResult:
         ]
     if run.asking:
         graph = await backend.graph(run)
-        questions = [question_of(graph, step) for step in steps if step.question]
+        questions = [question_of(backend.ledger.project, graph, step) for step in steps if step.question]
     return RunResult(
         id=run.id,
         state=run.state,

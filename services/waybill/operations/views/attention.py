@@ -56,7 +56,7 @@ async def attention(backend: Backend, request: AttentionRequest) -> Attention:
     asking = await backend.ledger.browsing.timed(State.BLOCKED, request.run_id, MAX_COUNTED)
     beneath = Counter(map(_family, asking))
     questions = [
-        _asked(found, step, beneath[_family(step.task_id)])
+        _asked(backend.ledger.project, found, step, beneath[_family(step.task_id)])
         async for found, step in _read(backend, _some_of_each(asking, LISTED_PER_FAN_OUT))
         if step.question
     ]
@@ -94,8 +94,8 @@ async def _read(backend: Backend, tasks: Iterable[str]) -> AsyncIterator[tuple[E
             yield found, found.steps[step_id]
 
 
-def _asked(found: Excerpt, step: Step, beneath: int) -> Asked:
-    question = question_of(found.graph, step)
+def _asked(project: str, found: Excerpt, step: Step, beneath: int) -> Asked:
+    question = question_of(project, found.graph, step)
     about, node = found.steps[question.step_id], found.graph.nodes.get(step.node)
     return Asked(
         run_id=step.run_id,
