@@ -72,6 +72,8 @@ def test_a_signal_leaves_nothing_behind_and_names_resume(project, number):
 def test_a_moved_or_copied_project_resumes_with_its_own_team(project, tmp_path, carry):
     project.run("run", project.plan(step("ok", "user"), step("a", "count", "a")), "--id", "r", status=3)
     project.folder = carry(project.folder, tmp_path / "elsewhere")
+    if carry is shutil.copytree:  # the original could have run on, so a copy must be vouched for
+        project.run("restore", "--complete")
     project.run("approve", "r", "ok")
     assert project.run("resume", "r").out == "a\n"
     assert project.started == ["a"]
