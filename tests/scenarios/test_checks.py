@@ -75,6 +75,15 @@ def test_successors_wait_for_a_persons_check(stage, answer, state):
     assert world.step("s").state == state
 
 
+def test_a_step_is_not_handed_to_its_checker(stage):
+    async def passing_on(data, ctx):
+        ctx.handoff("judge")
+
+    world = checked(stage, {"agent": "judge"}, agents={"a": passing_on, "judge": echo})
+    world.check()
+    assert "'judge' checks this work" in world.step("s").error
+
+
 def test_a_check_that_is_handed_to_the_doer_is_no_pass(stage):
     async def lazy(data, ctx):
         ctx.handoff("a", {"pass": True})

@@ -139,7 +139,9 @@ def _delegate(turn: Turn, step: Step, call: Delegate, used: dict[str, float]) ->
 def _lent_scope(turn: Turn, step: Step, agent: str) -> dict[str, Any]:
     """To one child at a time."""
     may_edit = step.writes and turn.team and not policy.unfit(turn.team, agent, [EDIT])
-    return {"writes": step.writes, "keys": [f"the scope of {step.task_id}"]} if may_edit else {}
+    if not may_edit or policy.is_checker(turn.state, step, agent):
+        return {}
+    return {"writes": step.writes, "keys": [f"the scope of {step.task_id}"]}
 
 
 def _may_not_delegate(turn: Turn, step: Step, call: Delegate) -> str | None:

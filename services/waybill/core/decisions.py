@@ -19,7 +19,7 @@ def objection(turn: Turn, step: Step, choice: str, detail: str) -> str | None:
         return None
     if not detail or detail in BUILT_IN_AGENTS:
         return "`reassign` takes the name of one of the team's agents"
-    if policy.is_planned(step) and any(check.agent == detail for check in turn.state.node(step).spec.accept):
+    if policy.is_checker(turn.state, step, detail):
         return f"step {step.id} cannot be reassigned to {detail!r}, who checks it"
     why = turn.team and policy.unfit(turn.team, detail, policy.requires(turn.state, step))
     return f"step {step.id} cannot be reassigned: {why}" if why else None

@@ -32,6 +32,12 @@ def output_schema(state: Slice, team: Team | None, step: Step) -> dict[str, Any]
     return next(filter(None, (check.json_schema for check in state.node(step).spec.accept)), None)
 
 
+def is_checker(state: Slice, step: Step, agent: str) -> bool:
+    """Then it may have no hand in the step's work, or in work that the step delegated."""
+    doer = next(holder for holder in state.lineage(step) if holder.role != "delegate")
+    return (is_planned(doer) or doer.role == "rework") and any(it.agent == agent for it in state.node(doer).spec.accept)
+
+
 def timeout_seconds(state: Slice, step: Step) -> float:
     spec = state.node(step).spec
     if step.agent == USER:

@@ -123,6 +123,8 @@ def _may_not_take(turn: Turn, step: Step, receiver: str) -> str | None:
         return why
     if step.part in ("reply", "plan", "merge"):
         return f"only the {step.agent} does step {step.id}"
+    if (step.role != "delegate" or step.writes) and policy.is_checker(turn.state, step, receiver):
+        return f"agent {receiver!r} checks this work, so it cannot do any of it"
     if step.role == "delegate":  # a child stays within its parent's capabilities, whoever does it
         return policy.outranks(turn.team, receiver, turn.state.step(step.run_id, step.parent or "").agent)
     return policy.unfit(turn.team, receiver, policy.requires(turn.state, step))

@@ -26,7 +26,8 @@ from waybill.core.state import Step, task_id
 from waybill.core.template_tags import OPENING
 from waybill.core.turn import Turn
 
-_FOLLOWED = {"role", "requires", "timeout", "repo"}  # what a follow-up takes over from the step that it continues
+# What a follow-up takes over from the step that it continues.
+_FOLLOWED = {"role", "requires", "timeout", "repo", "budget", "repeatable"}
 
 
 def first_plan(goal: str, attachments: int, budget: Data, *, approve_plans: bool) -> Data:
@@ -95,8 +96,9 @@ def say(turn: Turn, command: Say) -> None:
     part = {"given": command.text, "key": command.key, "continues": earlier.id if earlier else before and before["id"]}
     # A message that fails must not abort the work that it asks about.
     options["on_failure"] = "continue" if draft.listed else "abort_plan"
-    if earlier and earlier.writes and not any(map(OPENING.search, earlier.writes)):
-        options["writes"] = earlier.writes
+    for option, rendered in {"writes": earlier.writes, "keys": earlier.keys}.items() if earlier else ():
+        if rendered and not any(map(OPENING.search, rendered)):
+            options[option] = rendered
     # To follow a step is also to start from its commit.
     if before and (options.get("repo") or not (earlier or draft.steps[before["id"]]).closed):
         options["wait_for"] = [before["id"]]
