@@ -10,7 +10,8 @@ from waybill.files import parse_plan, parse_team
 from waybill.ledger import Ledger, leftovers, open_database
 from waybill.ledger.grants import GRANTS
 from waybill.ledger.leftovers import Leftovers
-from waybill.ledger.rows import CALLS, PLANS, RECEIPTS, RUNS, SCHEDULES
+from waybill.ledger.receipts import RECEIPTS
+from waybill.ledger.rows import CALLS, PLANS, RUNS, SCHEDULES
 from waybill.operations import table
 from waybill.operations.embedded import embedded
 from waybill.operations.requests import PruneRequest
