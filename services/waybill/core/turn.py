@@ -19,6 +19,11 @@ from waybill.core.slice import Slice
 from waybill.core.state import CallRecord, Lane, Run, Step
 
 
+def iso_time(seconds: float) -> str:
+    """As the ledger stores times, which it compares as text."""
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+
+
 class StoredReceipt(NamedTuple):
     run_id: str
     seq: int
@@ -78,7 +83,7 @@ class Turn:
         self.lines_left: deque[str] = deque()  # of one pass over those, whose order a wait for rows must not change
         self.looked_at: Counter[str] = Counter()  # steps, by line; a wait for rows must not start the count again
         self.tickets: defaultdict[str, deque[Ticket]] = defaultdict(deque)
-        self._at = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds")
+        self._at = iso_time(now)
 
     def then(self, rule: Callable[..., None], *arguments: Any) -> None:
         """Run `rule(turn, *arguments)` later in this turn. A rule reads all that it needs before it records."""

@@ -7,11 +7,11 @@ from waybill.contracts import topology
 from waybill.contracts.envelope import Request
 from waybill.contracts.errors import Conflict
 from waybill.contracts.wire import Opened, Unreadable, unpack
+from waybill.core.turn import iso_time
 from waybill.ledger.dead_letters import DeadLetter
 from waybill.operations.backend import Backend
 from waybill.operations.listings import Letter, Letters
 from waybill.operations.paging import PageRequest
-from waybill.operations.records import iso_time
 from waybill.operations.requests import LetterRequest
 from waybill.orchestrator.intake import sort_reports
 

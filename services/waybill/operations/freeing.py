@@ -4,10 +4,11 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
 from waybill.artifacts.base import ArtifactStore, MissingArtifact
+from waybill.core.turn import iso_time
 from waybill.ledger.leftovers import HASH, Leftovers
 from waybill.operations.backend import Backend
 
@@ -29,7 +30,7 @@ async def free_unnamed(backend: Backend, before: float) -> Freed:
     stored = await asyncio.to_thread(lambda: {each.sha256: each for each in store.listing()})
     old, plans = {name for name, each in stored.items() if each.used_at < before}, await leftovers.plans()
     named = await leftovers.named(old | plans)
-    scanned_from = datetime.fromtimestamp(now - GRACE_SECONDS, UTC).isoformat(timespec="milliseconds")
+    scanned_from = iso_time(now - GRACE_SECONDS)
     freed_plans = await leftovers.remove_plans(plans - named, scanned_from)
 
     def free() -> list[int]:

@@ -1,7 +1,6 @@
 """Receipts: reading, replaying and pruning them."""
 
 import time
-from datetime import UTC, datetime
 
 from pydantic_core import from_json
 
@@ -10,7 +9,7 @@ from waybill.contracts.limits import INBOX_KEEP_SECONDS
 from waybill.contracts.receipt import ChainedReceipt, State
 from waybill.core.merging import has_unmerged
 from waybill.core.replay import BrokenChain
-from waybill.core.turn import StoredReceipt
+from waybill.core.turn import StoredReceipt, iso_time
 from waybill.ledger.history import RECEIPT_PAGE, no_such_run
 from waybill.ledger.leftovers import Leftovers
 from waybill.operations.backend import Backend
@@ -18,10 +17,6 @@ from waybill.operations.freeing import free_unnamed
 from waybill.operations.listings import Pruned
 from waybill.operations.requests import PruneRequest, ReceiptsRequest, RunRequest
 from waybill.operations.results import ReceiptPage, Replayed, Transition, TransitionPage
-
-
-def iso_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
 async def _page(backend: Backend, request: ReceiptsRequest) -> list[StoredReceipt]:

@@ -11,11 +11,11 @@ from pydantic import Field
 from waybill.contracts.calls import Message
 from waybill.contracts.errors import Refused, Unauthenticated
 from waybill.contracts.fields import Document, Name, Seconds
+from waybill.core.turn import iso_time
 from waybill.ledger.tokens import StoredToken
 from waybill.operations.backend import Backend
 from waybill.operations.callers import CALLER, OPERATOR, ROLES, Caller, Role
 from waybill.operations.paging import Page, PageRequest
-from waybill.operations.records import iso_time
 from waybill.operations.requests import Nothing
 
 PREFIX = "wbt_"  # so that a scanner for leaked secrets can know one
