@@ -13,7 +13,7 @@ _FORK_TRIES = 3
 # To wake a process that has slept costs more than a quick step does. So quick steps take turns on a few runners.
 _WARM_RUNNERS = 4
 _QUICK_SECONDS = 0.0003
-_QUICK_IN_A_ROW = 8
+_QUICK_SHARE = 0.6  # of the last ten or so, since a busy machine makes any step look slow now and then
 _STALL_SECONDS = 0.002  # if no runner is freed in two such spans, the steps are not quick after all
 
 
@@ -28,7 +28,7 @@ class Pool:
         self._growing: set[asyncio.Task[None]] = set()
         self._busy = 0
         self._freed = 0
-        self._quick_in_a_row = 0
+        self._quick_share = 0.0
         self._stall_timer: asyncio.TimerHandle | None = None
         self._closed = False
 
@@ -60,7 +60,7 @@ class Pool:
     def give_back(self, runner: RunnerHandle) -> None:
         self._busy -= 1
         self._freed += 1
-        self._quick_in_a_row = self._quick_in_a_row + 1 if runner.worked_seconds < _QUICK_SECONDS else 0
+        self._quick_share += ((runner.worked_seconds < _QUICK_SECONDS) - self._quick_share) / 10
         self._add(runner)
 
     async def close(self) -> None:
@@ -91,7 +91,7 @@ class Pool:
                 task = asyncio.create_task(self._grow())
                 self._growing.add(task)
                 task.add_done_callback(self._growing.discard)
-        if self._waiting and self._stall_timer is None and self._quick_in_a_row >= _QUICK_IN_A_ROW:
+        if self._waiting and self._stall_timer is None and self._quick_share >= _QUICK_SHARE:
             self._watch_for_stall(None)
 
     def _someone_waits(self) -> bool:
@@ -100,13 +100,13 @@ class Pool:
         return bool(self._waiting)
 
     def _wants_another(self) -> bool:
-        return (self._busy < _WARM_RUNNERS or self._quick_in_a_row < _QUICK_IN_A_ROW) and self._someone_waits()
+        return (self._busy < _WARM_RUNNERS or self._quick_share < _QUICK_SHARE) and self._someone_waits()
 
     def _watch_for_stall(self, freed: int | None) -> None:
         """The first span proves nothing, since the loop itself may have been busy throughout."""
         self._stall_timer = None
         if freed == self._freed:
-            self._quick_in_a_row = 0
+            self._quick_share = 0.0
             self._hand_out()
         elif self._someone_waits():
             self._stall_timer = asyncio.get_running_loop().call_later(_STALL_SECONDS, self._watch_again)
