@@ -46,9 +46,10 @@ x-worker: &worker
   # A worker needs these to settle its last steps. With `restart`, it is stopped before any of them is replaced;
   # otherwise an upgrade would wait for a drain that waits for the upgrade.
   depends_on:
-    orchestrator: {condition: service_healthy, restart: true}
+    secrets: {condition: service_completed_successfully, restart: true}
     postgres: {condition: service_healthy, restart: true}
     rabbitmq: {condition: service_healthy, restart: true}
+    orchestrator: {condition: service_healthy, restart: true}
 
 services:
   # Makes what is missing, and exits. Each volume is mounted by one service besides.
@@ -90,6 +91,10 @@ services:
     image: rabbitmq:4-management
     hostname: rabbitmq  # its data is kept under this name
     environment: {RABBITMQ_CONFIG_FILE: /secrets/rabbitmq.conf}
+    # In a line, so that Compose replaces one at a time. Of two at once, only one may wait for the workers' drain.
+    depends_on:
+      secrets: {condition: service_completed_successfully}
+      postgres: {condition: service_started}
     volumes: [rabbitmq-secrets:/secrets:ro, mailboxes:/var/lib/rabbitmq]
     stop_grace_period: 1m
     # It opens this port last. Its own tools would each start an Erlang node, and could leave a cookie of root's.
