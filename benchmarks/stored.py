@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import asyncpg
 from waybill.ledger import open_database
 from waybill.ledger.database import Database, Session
 from waybill.operations.home import ledger_file
@@ -87,6 +88,14 @@ async def seeded(
             await database.close()
 
 
+async def _settle(database_url: str) -> None:
+    """Or PostgreSQL would do the upkeep of days of writing while the steps are timed."""
+    connection = await asyncpg.connect(database_url)
+    for statement in ("VACUUM ANALYZE", "CHECKPOINT"):
+        await connection.execute(statement)
+    await connection.close()
+
+
 def measure_stored(mode: str, setup: Setup, servers: Servers, receipts: int, work: Work) -> dict[str, Any]:
     urls, work = servers.fleet_urls() if mode == "fleet" else None, replace(work, workloads=("many",))
 
@@ -97,6 +106,8 @@ def measure_stored(mode: str, setup: Setup, servers: Servers, receipts: int, wor
                 await perform(system, "many", work.runs, work.depth)  # or the smaller would pay for starting runners
                 for size in (receipts // 10, receipts):
                     await filler.fill(size)
+                    if urls:
+                        await _settle(urls[0])
                     sizes.append({"receipts": size, **(await measure(system, work))["many"]})
         return {"sizes": sizes, "ratio": sizes[1]["ms_per_step"] / sizes[0]["ms_per_step"]}
 

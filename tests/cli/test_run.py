@@ -6,6 +6,7 @@ import sqlite3
 import stat
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import pytest
@@ -139,7 +140,10 @@ def test_a_denied_or_cancelled_run_exits_1(project):
 
 
 def test_a_question_that_ran_out_while_nobody_drove_fails_its_run(project):
-    project.run("submit", project.plan(step("ok", "user", timeout="1ms")), "--id", "r")
+    (question,) = project.json("run", project.plan(step("ok", "user", timeout="3s")), "--id", "r", status=3)[
+        "questions"
+    ]
+    time.sleep(max(0, question["expires_at"] - time.time()))
     assert "nobody answered" in project.run("wait", "r", status=1).err
 
 

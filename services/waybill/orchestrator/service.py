@@ -125,7 +125,7 @@ class Orchestrator:
         intake.spawn(_repeat(self._sweep, sweep_seconds))
         intake.spawn(_repeat(self._prune, PRUNE_EVERY_SECONDS))
         if self._team is None:
-            intake.spawn(_repeat(self.declare_mailboxes, 1.0))
+            intake.spawn(_repeat(self.declare_mailboxes, 2.0))
             intake.spawn(_repeat(self.broker.declare, lease))  # a reader cannot see that its exchange was deleted
             # Or the workers of a deleted mailbox would not be ready until its next request.
             intake.spawn(_repeat(self._forget_declared, 6 * lease))
