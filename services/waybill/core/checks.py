@@ -166,10 +166,8 @@ def _send_to_checker(turn: Turn, step: Step, agent: str) -> None:
         return values.keep({"input": values.load(given), "output": values.load(output), "diff": diff})
 
     value = compute(turn, step, f"check {len(step.evidence)}", work)
-    check_id = step.helper_id(step.helpers + 1)
-    turn.record(step, "checking", helpers=step.helpers + 1, awaits=check_id)
-    fields = {"node": step.node, "agent": agent, "input": value, "input_files": doer.files | whole}
-    turn.advance(turn.create(step, check_id, role="check", **fields, **heads.view_of(step, change)))
+    fields = {"role": "check", "agent": agent, "input": value, "input_files": doer.files | whole}
+    turn.await_helper(step, "checking", fields | heads.view_of(step, change))
 
 
 def _verdict_of(turn: Turn, step: Step, check: Step) -> Verdict:

@@ -93,9 +93,7 @@ def escalate(turn: Turn, step: Step, error: str, text: str, *, to_person: bool =
 
 
 def block_on(turn: Turn, step: Step, reason: str, **child: Any) -> None:
-    child_id = step.helper_id(step.helpers + 1)
-    waits: dict[str, Any] = endings.clear_waits(step) | {"awaits": child_id, "reason": reason}
+    waits: dict[str, Any] = endings.clear_waits(step) | {"reason": reason}
     if step.holds:  # its scopes too, since the wait may be long
         waits["holds"] = {}
-    turn.record(step, "blocked", State.BLOCKED, helpers=step.helpers + 1, **waits)
-    turn.advance(turn.create(step, child_id, **{"node": step.node} | child))
+    turn.await_helper(step, "blocked", child, State.BLOCKED, **waits)

@@ -81,9 +81,8 @@ def publish(turn: Turn, step: Step) -> None:
     result, root = _result(step), turn.state.step(step.run_id, "")
     if step.awaits is None:
         asked = {"data": {"do": "publish", "branch": result["branch"], "onto": result.get("onto")}}
-        child_id, view = step.helper_id(step.helpers + 1), heads.view_of(step, step.change)
-        turn.record(step, "publishing", helpers=step.helpers + 1, awaits=child_id)
-        turn.advance(turn.create(step, child_id, role="publish", node=step.node, agent=MERGE, input=asked, **view))
+        view = heads.view_of(step, step.change)
+        turn.await_helper(step, "publishing", {"role": "publish", "agent": MERGE, "input": asked, **view})
         return
     child = turn.state.step(step.run_id, step.awaits)
     if child.state != State.DONE:

@@ -20,10 +20,8 @@ def is_pinned(turn: Turn, step: Step) -> bool:
         return False
     if step.opened or not (missing := sorted(needed - root.pins.keys())):
         return True
-    child_id = step.helper_id(step.helpers + 1)
-    turn.record(step, "pinning", helpers=step.helpers + 1, awaits=child_id)
     asked = {"data": {"do": "pin", "repos": missing}}
-    turn.advance(turn.create(step, child_id, role="pin", node=step.node, agent=MERGE, input=asked))
+    turn.await_helper(step, "pinning", {"role": "pin", "agent": MERGE, "input": asked})
     return False
 
 

@@ -98,6 +98,14 @@ class Turn:
         self.changes.steps[parent.task_id] = parent
         return self.write(parent.run_id, step_id, "created", State.PENDING, ORCHESTRATOR, None, changes, {})
 
+    def await_helper(
+        self, step: Step, kind: str, helper: dict[str, Any], to: State | None = None, **changes: Any
+    ) -> None:
+        """Give the step a child with the fields `helper`, whose end it has yet to act on."""
+        changes["awaits"] = helper_id = step.helper_id(step.helpers + 1)
+        self.record(step, kind, to, helpers=step.helpers + 1, **changes)
+        self.advance(self.create(step, helper_id, **{"node": step.node} | helper))
+
     def record(
         self,
         step: Step,

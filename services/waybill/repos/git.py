@@ -73,6 +73,15 @@ async def git(
     return Said(process.returncode or 0, data or b"")
 
 
+async def has_commit(folder: Path, commit: str, variables: Mapping[str, str] = {}) -> bool:
+    return not (await git(folder, "cat-file", "-e", commit, variables=variables, may_end_with=1)).status
+
+
+async def contains(folder: Path, commit: str, ancestor: str, variables: Mapping[str, str] = {}) -> bool:
+    asked = ("merge-base", "--is-ancestor", ancestor, commit)
+    return not (await git(folder, *asked, variables=variables, may_end_with=1)).status
+
+
 def settings(values: Mapping[str, str]) -> dict[str, str]:
     """As variables, after any that the worker was given. They outrank every file of settings."""
     first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from waybill.contracts.errors import Refused
-from waybill.repos.git import GitError, git
+from waybill.repos.git import GitError, contains, git, has_commit
 from waybill.repos.repository import local_path
 
 
@@ -25,11 +25,11 @@ async def check_landing(checkout: Path, place: str, pinned: str, commit: str, br
         raise Refused(f"{checkout} is on no branch; switch to the one that is to get the work")
     if changed := (await git(checkout, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")).fields:
         raise Refused(f"{checkout} has changes that are not committed, such as {changed[0][3:]}; commit or stash them")
-    if (await git(checkout, "cat-file", "-e", commit, may_end_with=1)).status:
+    if not await has_commit(checkout, commit):
         await git(checkout, "fetch", "--quiet", "--no-tags", "--", place, commit)
-    if not await _contains(checkout, "HEAD", pinned):
+    if not await contains(checkout, "HEAD", pinned):
         raise Refused(f"{current} lacks commit {pinned[:12]}, from which the run started; switch branch, or pull")
-    if not (await _contains(checkout, commit, "HEAD") or await _contains(checkout, "HEAD", commit)):
+    if not (await contains(checkout, commit, "HEAD") or await contains(checkout, "HEAD", commit)):
         raise Refused(
             f"{current} has commits that the run has not seen, so the two were never checked together. "
             f"To merge them yourself: git merge {commit[:12]}    # the run's {branch}"
@@ -42,7 +42,3 @@ async def fast_forward(checkout: Path, commit: str) -> int:
     gained = int((await git(checkout, "rev-list", "--count", f"HEAD..{commit}")).text)
     await git(checkout, "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", commit)
     return gained
-
-
-async def _contains(checkout: Path, commit: str, ancestor: str) -> bool:
-    return not (await git(checkout, "merge-base", "--is-ancestor", ancestor, commit, may_end_with=1)).status

@@ -11,7 +11,7 @@ from waybill.contracts.commits import Pin
 from waybill.contracts.errors import StepError, nearest
 from waybill.contracts.team import RepoSpec
 from waybill.contracts.values import digest
-from waybill.repos.git import GitError, Said, git, own_repository
+from waybill.repos.git import GitError, Said, git, has_commit, own_repository
 
 _HEADS = "refs/heads/"
 
@@ -87,10 +87,7 @@ class Repository:
         await self._reach("push", *options, "--", self.place, f"{new}:{ref}", at=source)
 
     async def _has(self, commit: str) -> bool:
-        if not self.mirror.exists():
-            return False
-        found = await git(self.mirror, "cat-file", "-e", commit, variables=own_repository(self.mirror), may_end_with=1)
-        return found.status == 0
+        return self.mirror.exists() and await has_commit(self.mirror, commit, own_repository(self.mirror))
 
     async def _reach(self, *arguments: str | Path, at: Path | None = None) -> Said:
         try:

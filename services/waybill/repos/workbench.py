@@ -10,11 +10,11 @@ from waybill.artifacts.base import Artifacts
 from waybill.contracts.commits import Change, Commit
 from waybill.contracts.errors import StepError
 from waybill.contracts.values import Reference
-from waybill.repos.git import MIN_VERSION, GitError, Said, git, own_repository
+from waybill.repos.git import MIN_VERSION, GitError, Said, contains, git, has_commit, own_repository
 from waybill.repos.repository import Repository
 
-_NO_MAIL = "waybill.invalid"
-_SUBMODULE = "160000"
+MAIL_DOMAIN = "waybill.invalid"
+SUBMODULE_MODE = b"160000"
 
 
 class Merge(NamedTuple):
@@ -40,7 +40,7 @@ class Workbench:
             shutil.copy(shallow, self.folder)
 
     async def receive(self, commit: Commit, store: Artifacts) -> None:
-        if commit["bundle"] and (await self.run("cat-file", "-e", commit["id"], may_end_with=1)).status:
+        if commit["bundle"] and not await has_commit(self.folder, commit["id"], own_repository(self.folder)):
             bundle = self.folder / "received.bundle"
             await asyncio.to_thread(store.copy_to, commit["bundle"]["sha256"], bundle)
             await self.run("bundle", "unbundle", bundle)
@@ -49,7 +49,7 @@ class Workbench:
         return (await self.run("rev-parse", "--verify", f"{commit}^{{tree}}")).text
 
     async def contains(self, commit: str, ancestor: str) -> bool:
-        return not (await self.run("merge-base", "--is-ancestor", ancestor, commit, may_end_with=1)).status
+        return await contains(self.folder, commit, ancestor, own_repository(self.folder))
 
     async def beneath(self, commits: list[str], known: list[str]) -> list[str]:
         """What the commits were built on, apart from each other, from merges, and from all that the `known` hold."""
@@ -78,8 +78,8 @@ class Workbench:
         return merge if merge.details else await self.commit(merge.tree, [ours, theirs], message, author)
 
     async def commit(self, tree: str, parents: Iterable[str], message: str, author: str) -> str:
-        people = {"GIT_AUTHOR_NAME": author, "GIT_AUTHOR_EMAIL": f"{author}@{_NO_MAIL}"}
-        people |= {"GIT_COMMITTER_NAME": "Waybill", "GIT_COMMITTER_EMAIL": f"waybill@{_NO_MAIL}"}
+        people = {"GIT_AUTHOR_NAME": author, "GIT_AUTHOR_EMAIL": f"{author}@{MAIL_DOMAIN}"}
+        people |= {"GIT_COMMITTER_NAME": "Waybill", "GIT_COMMITTER_EMAIL": f"waybill@{MAIL_DOMAIN}"}
         options = [word for parent in parents for word in ("-p", parent)]
         text = message.replace("\0", "").encode(errors="replace")
         return (await self.run("commit-tree", *options, tree, given=text, variables=people)).text
@@ -110,7 +110,7 @@ class Workbench:
         paths = []
         for (old_mode, new_mode, *_), path in await self.differences(edited or base, commit):
             paths.append(path.decode(errors="backslashreplace"))
-            if edited and new_mode.decode() == _SUBMODULE != old_mode.decode():
+            if edited and new_mode == SUBMODULE_MODE != old_mode:
                 raise StepError(f"{paths[-1]} is a git repository of its own, so its files cannot be committed")
         bundle = None
         if not await self.contains(pinned, commit):

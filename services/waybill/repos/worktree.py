@@ -15,7 +15,7 @@ from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_FINDINGS
 from waybill.repos.git import Said
 from waybill.repos.repository import Repository
-from waybill.repos.workbench import Merge, Workbench
+from waybill.repos.workbench import MAIL_DOMAIN, SUBMODULE_MODE, Merge, Workbench
 
 # What running the code leaves behind is no edit, even where .gitignore forgets it.
 _LEFT_BY_TOOLS = "__pycache__/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .venv/ node_modules/ .DS_Store"
@@ -46,7 +46,7 @@ class Files:
         safe = self._safe.read_text().split() if self._safe.exists() and self.folder.exists() else None
         if not safe or (now := await self.read()) in safe:
             return False
-        if any(about[1] == b"160000" for about, _ in await self.bench.differences(safe[0], now)):
+        if any(about[1] == SUBMODULE_MODE for about, _ in await self.bench.differences(safe[0], now)):
             raise StepError("it holds a git repository of its own")
         target.parent.mkdir(exist_ok=True)
         await self.bench.write_diff(safe[0], now, target, "--binary")
@@ -84,9 +84,7 @@ class Worktree(Files):
         own = self.folder / ".git"
         await asyncio.to_thread(shutil.copytree, bench.folder, own, ignore=shutil.ignore_patterns("*.bundle"))
         with (own / "config").open("a") as config:
-            config.write(
-                f"[core]\nbare = false\n[user]\nname = {self._author}\nemail = {self._author}@waybill.invalid\n"
-            )
+            config.write(f"[core]\nbare = false\n[user]\nname = {self._author}\nemail = {self._author}@{MAIL_DOMAIN}\n")
         if with_origin:
             await bench.run("config", "--file", own / "config", "remote.origin.url", repository.place)
 
