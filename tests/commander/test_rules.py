@@ -273,12 +273,34 @@ def test_messages_are_answered_in_their_order(stage):
     assert [play.told[f"commander-{n}"]["continues"] for n in (1, 2, 3)] == [False, True, True]
 
 
-def test_a_message_does_not_try_again_what_was_aborted(stage):
-    play = stage([HINT, "b broke"], [FAILING], ["abort"])
+def test_a_failed_run_answers_a_message_stays_failed_and_can_still_be_retried(stage):
+    play = stage([HINT, "b broke", "as I said", "yes"], [FAILING], ["abort"])
     world = play.ask()
     assert world.finish() == "FAILED"
-    play.say("why?")
-    assert (world.finish(), world.output(), counts(world, "a", "b", "c")) == ("COMPLETED", "b broke", [1, 1, 0])
+    error = world.step().error
+    for texts in (["why?"], ["why?", "really?"]):
+        for text in texts:
+            play.say(text)
+        assert (world.finish(), world.step().error, counts(world, "a", "b", "c")) == ("FAILED", error, [1, 1, 0])
+    assert world.step("commander-4").output == {"data": "b broke"}
+    assert any("broken" in (it["error"] or "") for it in play.told["commander-4"]["steps"])
+    replan(world)
+    assert (world.finish(), counts(world, "a", "b", "c")) == ("COMPLETED", [1, 2, 1])
+    assert world.output()["c"]["output"] == "x"
+    world.check()
+
+
+def test_a_cancelled_run_stays_so_until_the_commander_has_new_work_planned(stage):
+    play = stage([HINT, "you stopped it", HINT], [[work("slow", {"seconds": 200}, "work")], [work("d")]])
+    world = play.ask()
+    reaches(world, "slow", "WORKING")
+    world.cancel()
+    assert world.finish() == "CANCELLED"
+    play.say("what happened?")
+    assert world.finish() == "CANCELLED"
+    play.say("do something else")
+    assert (world.finish(), list(world.output()), counts(world, "slow")) == ("COMPLETED", ["d"], [1])
+    world.check()
 
 
 def test_a_message_to_a_written_plans_run_leaves_its_result_alone(stage):

@@ -16,6 +16,7 @@ class Part(Document):
     given: JsonValue = Field(default=None, description="Its input, which is never read as a template")
     continues: str | None = Field(default=None, description="The step whose history it goes on from")
     key: str | None = Field(default=None, description="Tells a repeat of one `say` from another with the same words")
+    after_error: str | None = Field(default=None, description="With which the run had failed before this message")
 
 
 class Ask(Document):

@@ -10,7 +10,19 @@ from waybill.contracts.plan import Check, Stop
 from waybill.contracts.receipt import Evidence, Finding, State
 from waybill.contracts.team import MERGE, USER
 from waybill.contracts.values import Value, Values
-from waybill.core import budgets, endings, exhaustion, failure, heads, merging, policy, proposals, review, scope_check
+from waybill.core import (
+    budgets,
+    commanding,
+    endings,
+    exhaustion,
+    failure,
+    heads,
+    merging,
+    policy,
+    proposals,
+    review,
+    scope_check,
+)
 from waybill.core.computing import Deferred, compute
 from waybill.core.encoding import shorten, text_of
 from waybill.core.lifecycle import subject
@@ -47,6 +59,8 @@ def go_on(turn: Turn, step: Step) -> None:
         endings.close(turn, step, State.VERIFIED if _passed(step) and not is_accepted else State.DONE, **why)
         if stop:
             _end_run(turn, step, stop)
+    elif step.role == "run" and (ending := commanding.earlier_ending(turn.state, step)):
+        endings.close(turn, step, ending[0], error=ending[1], output=None, files={})
     elif step.item_count and not step.unverified_items:
         item = Evidence(check="every item", by=ORCHESTRATOR, subject=subject(step), passed=True, findings=[])
         endings.close(turn, step, State.VERIFIED, evidence=[item])

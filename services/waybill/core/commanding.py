@@ -1,6 +1,7 @@
 """Who decides about a failure, and which choices a commander that is no person has."""
 
 from waybill.contracts.limits import MAX_AGENT_DECISIONS, MAX_REPLANS
+from waybill.contracts.receipt import State
 from waybill.contracts.team import COMMANDER, LEADERS, USER, Team
 from waybill.core import policy
 from waybill.core.graph import Node
@@ -28,6 +29,17 @@ def may_replan(state: Slice, step: Step) -> bool:
         return False
     kinds = [spec.part.kind for spec in reversed(plan.steps) if spec.part]
     return kinds[: kinds.index("reply") if "reply" in kinds else None].count("plan") <= MAX_REPLANS
+
+
+def earlier_ending(state: Slice, root: Step) -> tuple[State, str | None] | None:
+    """How a run that was opened again only for a message had ended, and with which error. An answer mends nothing."""
+    graph = state.graph(root)
+    steps = state.several(root.run_id, graph.root.children) if graph.plan.ask else []
+    if not any(step.state in (State.FAILED, State.CANCELLED) for step in steps):
+        return None
+    messages = (spec.part for spec in reversed(graph.plan.steps) if spec.part and spec.part.key)
+    error = next((part.after_error for part in messages), None)
+    return State.FAILED if error else State.CANCELLED, error
 
 
 def overreach(team: Team | None, step: Step, choice: str, detail: str) -> str | None:

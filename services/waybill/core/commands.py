@@ -73,6 +73,7 @@ class Replan:
     version: int  # the one that it replaces; Conflict if the run has moved on
     redo: str | None = None  # a step to run again, whatever its result
     confirmed: bool = False  # of a change of goal or permissions
+    tries_again: bool = True  # false for a message, which leaves what failed, was cancelled or was undone as it is
 
 
 @dataclass(frozen=True)

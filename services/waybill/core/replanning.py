@@ -19,7 +19,7 @@ def replan(turn: Turn, command: Replan, *, by: str = USER) -> None:
     steps = {step.id: step for step in state.several(run.id, old.root.children | new.root.children)}
     exhaustion.open_question(turn, root)
     check_replan(command, run, root, lambda step_id: state.find(task_id(run.id, step_id)))
-    change = revision.compare(old, new, root, steps, command.inputs, command.redo)
+    change = revision.compare(old, new, root, steps, command.inputs, command.redo, tries_again=command.tries_again)
     if change.concerns and not command.confirmed:
         raise Refused(
             "this changes the run's goal or permissions, and needs confirming:\n- " + "\n- ".join(change.concerns)
@@ -82,7 +82,9 @@ def _begin_version(turn: Turn, root: Step, command: Replan, by: str) -> None:
     version = run.version + 1
     forced = run.forced | dict.fromkeys(filter(None, (command.redo, *root.to_redo)), version)
     changes: dict[str, Any] = endings.clear_waits(root) | {"inputs": command.inputs}
-    changes |= {"output": None, "files": {}, "error": None, "stopped_by": None, "to_redo": []}
+    changes |= {"output": None, "files": {}, "error": None, "stopped_by": None}
+    if command.tries_again:
+        changes["to_redo"] = []
     if root.compensated:
         changes |= {"compensated": 0, "compensation_floor": run.compensations}
     if root.closed:

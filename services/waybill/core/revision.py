@@ -27,13 +27,20 @@ class Revision:
 
 
 def compare(
-    old: Graph, new: Graph, root: Step, steps: Mapping[str, Step], inputs: Mapping[str, Value], redo: str | None
+    old: Graph,
+    new: Graph,
+    root: Step,
+    steps: Mapping[str, Step],
+    inputs: Mapping[str, Value],
+    redo: str | None,
+    *,
+    tries_again: bool = True,
 ) -> Revision:
     """A step that is not `kept` starts again, and really runs only where no earlier result has its fingerprint."""
     other_inputs = {
         name for name in inputs if name not in root.inputs or value_hash(inputs[name]) != value_hash(root.inputs[name])
     }
-    again = {top_level(step_id) for step_id in (redo, root.stopped_by, *root.to_redo) if step_id}
+    again = {top_level(redo or ""), *(cut_short(root, steps) if tries_again else ())}
     fates: dict[str, Fate] = {}
     for name, node in new.root.children.items():
         before = old.root.children.get(name)
@@ -41,9 +48,7 @@ def compare(
             fates[name] = "new"
         elif _work(node) != _work(before) or set(node.needs) - set(before.needs) or _reads(node, other_inputs):
             fates[name] = "changed"
-        elif (
-            name in again or name not in steps or steps[name].state in (State.FAILED, State.CANCELLED, State.SUPERSEDED)
-        ):
+        elif name in again or name not in steps or steps[name].state == State.SUPERSEDED:
             fates[name] = "redone"
     spreading = list(fates)
     while spreading:
@@ -54,6 +59,12 @@ def compare(
     ordered: dict[str, Fate] = {name: fates.get(name, "kept") for name in new.root.children}
     ordered |= {name: "removed" for name in old.root.children if name not in ordered}
     return Revision(ordered, list(dict.fromkeys(_concerns(old, new))))
+
+
+def cut_short(root: Step, steps: Mapping[str, Step]) -> set[str]:
+    """The top-level steps that a retry would start again."""
+    ended = {name for name, step in steps.items() if step.state in (State.FAILED, State.CANCELLED)}
+    return ended | {top_level(step_id) for step_id in (root.stopped_by, *root.to_redo) if step_id}
 
 
 def top_level(step_id: str) -> str:

@@ -20,7 +20,7 @@ from waybill.core import decisions, endings, failure, policy, proposals, replann
 from waybill.core.commands import Replan, Say
 from waybill.core.graph import compile_plan
 from waybill.core.proposals import Data
-from waybill.core.revision import top_level
+from waybill.core.revision import cut_short, top_level
 from waybill.core.runs import root_of
 from waybill.core.state import Step, task_id
 from waybill.core.template_tags import OPENING
@@ -60,6 +60,9 @@ class _Draft:
     def open_parts(self, *kinds: PartKind) -> list[Data]:
         return [data for data in self.parts(*kinds) if not self.steps[data["id"]].closed]
 
+    def cut_short(self) -> set[str]:
+        return cut_short(self._root, self.steps)
+
     def drop(self, names: set[str]) -> None:
         dropped = proposals.with_successors(self.graph, names & self.steps.keys())
         self.listed = [data for data in self.listed if data["id"] not in dropped]
@@ -70,9 +73,11 @@ class _Draft:
         told = {key: value for key, value in part.items() if value is not None}
         return {"id": name, "agent": agent, "wait_for": [], "part": {"kind": kind, **told}, **options}
 
-    def commit(self, by: str) -> None:
+    def commit(self, by: str, *, tries_again: bool = True) -> None:
         graph = compile_plan(Plan.model_validate(self.graph.data | {"steps": self.listed}))
-        command = Replan(self._root.run_id, graph, self._root.inputs, self._version, confirmed=True)
+        command = Replan(
+            self._root.run_id, graph, self._root.inputs, self._version, confirmed=True, tries_again=tries_again
+        )
         replanning.replan(self._turn, command, by=by)
 
 
@@ -84,7 +89,10 @@ def say(turn: Turn, command: Say) -> None:
         return
     if len(said) >= MAX_MESSAGES:
         raise Conflict(f"run {root.run_id!r} has had {MAX_MESSAGES} messages, which is the limit; start another")
-    _leave_behind(draft, root)
+    ended = draft.cut_short()
+    if ended and draft.graph.plan.ask is None and root.stopping is None:
+        raise Conflict(f"run {root.run_id!r} ended before its plan did, and takes no messages; see `waybill retry`")
+    draft.drop(ended & {data["id"] for data in said})  # this message takes the place of any that got no answer
     if earlier:
         agent, options = (
             earlier.agent or "",
@@ -94,6 +102,7 @@ def say(turn: Turn, command: Say) -> None:
     else:
         agent, options, before = COMMANDER, {}, next(reversed(draft.parts("reply")), None)
     part = {"given": command.text, "key": command.key, "continues": earlier.id if earlier else before and before["id"]}
+    part["after_error"] = root.error if root.closed or not said else said[-1]["part"].get("after_error")
     # A message that fails must not abort the work that it asks about.
     options["on_failure"] = "continue" if draft.listed else "abort_plan"
     for option, rendered in {"writes": earlier.writes, "keys": earlier.keys}.items() if earlier else ():
@@ -103,11 +112,12 @@ def say(turn: Turn, command: Say) -> None:
     if before and (options.get("repo") or not (earlier or draft.steps[before["id"]]).closed):
         options["wait_for"] = [before["id"]]
     new = draft.new("follow_up" if earlier else "reply", agent, part, **options)
-    if draft.listed and (draft.graph.plan.ask is None or draft.listed[-1] in draft.open_parts("merge")):
+    merges_to_come = [data for data in draft.parts("merge") if not proposals.is_finished(draft.steps[data["id"]])]
+    if draft.listed and (draft.graph.plan.ask is None or draft.listed[-1] in merges_to_come):
         _insert_before_last(draft, new)
     else:
         draft.listed.append(new)
-    draft.commit(USER)
+    draft.commit(USER, tries_again=False)
 
 
 def _addressed(turn: Turn, command: Say) -> Step | None:
@@ -119,15 +129,6 @@ def _addressed(turn: Turn, command: Say) -> Step | None:
     if step.part not in (None, "follow_up"):
         raise Conflict("the organizer hears only from the commander; say it to the run")
     return step
-
-
-def _leave_behind(draft: _Draft, root: Step) -> None:
-    """A new plan version tries again what had failed, and a message must not do that."""
-    again = {top_level(step_id) for step_id in (root.stopped_by, *root.to_redo) if step_id}
-    again |= {name for name, step in draft.steps.items() if step.state in (State.FAILED, State.CANCELLED)}
-    if again and draft.graph.plan.ask is None and root.stopping is None:
-        raise Conflict(f"run {root.run_id!r} ended before its plan did, and takes no messages; see `waybill retry`")
-    draft.drop(again)
 
 
 def _insert_before_last(draft: _Draft, new: Data) -> None:
@@ -163,6 +164,7 @@ def _after_reply(turn: Turn, draft: _Draft, step: Step) -> None:
     if reply.hint is not None or reply.terminate:
         if draft.graph.plan.ask is None:
             raise StepError("only a run that `waybill ask` began has an organizer")
+        draft.drop(draft.cut_short())
         if reply.terminate:
             draft.drop(proposals.unfinished_work(draft.steps) | {data["id"] for data in draft.open_parts("plan")})
         if reply.hint is not None:
