@@ -2,8 +2,10 @@
 
 import json
 import signal
+from dataclasses import replace
 
 import pytest
+from waybill import Waybill
 from waybill.contracts.errors import NotFound, Refused
 from waybill.contracts.plan import Budget
 
@@ -51,6 +53,25 @@ def test_a_simple_thing_takes_one_request(waybill, server):
     for goal, words in [("3 + 3?", "exists with another goal"), (" ", "is empty"), ("x" * 16_001, "Attach a file")]:
         with pytest.raises(Refused, match=words):
             waybill.ask(goal, id="simple")
+
+
+def test_a_garbled_call_of_the_organizer_is_not_the_answer(waybill, server):
+    server.script('{"name": "start_organizer", "parameters": {"hint": "', "Four.")
+    assert waybill.wait(waybill.ask("2 + 2?")).output == "Four."
+
+
+def test_spending_is_bounded_by_default(waybill, server):
+    server.when(COMMANDER, replace(START, tokens=(1_000_000, 20)))
+    (question,) = waybill.wait(waybill.ask(GOAL)).questions
+    assert "cost_usd budget of the run is exhausted: 10.002 of 10 is used" in question.text
+
+
+def test_a_team_with_an_unpriced_model_is_bounded_in_tokens(server, tmp_path):
+    server.when(COMMANDER, replace(START, tokens=(5_000_000, 20)))
+    with Waybill(team={"agents": {"commander": server.agent("boss")}}, home=tmp_path) as waybill:
+        (question,) = waybill.wait(waybill.ask(GOAL)).questions
+    assert "tokens budget of the run is exhausted" in question.text
+    assert server.requests[0].max_tokens is None  # a small local model would refuse one
 
 
 def test_the_whole_path_and_what_each_tier_sees(waybill, server, tmp_path):

@@ -71,7 +71,9 @@ def _write_anthropic(seen, reply, number):
     content = [{"type": "text", "text": reply.text}] if reply.text is not None else []
     for place, (name, arguments) in enumerate(reply.calls):
         content.append({"type": "tool_use", "id": f"toolu_{number}_{place}", "name": name, "input": arguments})
-    stop = {"stop_reason": "max_tokens" if reply.cut_short else "tool_use" if reply.calls else "end_turn"}
+    stop = {
+        "stop_reason": reply.finish or ("max_tokens" if reply.cut_short else "tool_use" if reply.calls else "end_turn")
+    }
     usage = dict(zip(("input_tokens", "output_tokens"), reply.tokens, strict=True))
     message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": seen.model, "usage": usage}
     if not seen.body.get("stream"):
@@ -145,7 +147,7 @@ def _write_chat(seen, reply, number):
         "object": "chat.completion",
         "created": 1_800_000_000,
         "model": seen.model,
-        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+        "choices": [{"index": 0, "message": message, "finish_reason": reply.finish or finish}],
         "usage": usage | {"total_tokens": sum(reply.tokens)},
     }
 

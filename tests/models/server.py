@@ -28,6 +28,7 @@ class Reply:
     calls: tuple = ()  # of (name, arguments); arguments that are a string are sent as they are
     tokens: tuple = (100, 20)  # in and out
     cut_short: bool = False
+    finish: str | None = None  # in place of the usual reason, as the API names it
     status: int = 200
     headers: dict = field(default_factory=dict)
     gate: threading.Event | None = None

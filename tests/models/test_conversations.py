@@ -67,6 +67,33 @@ def test_errors_of_the_provider(bench, server):
     assert "cut off" in bench.run(on_failure="abort_plan").steps["s"].error
 
 
+@pytest.mark.parametrize(("api", "finish"), [("anthropic", "refusal"), ("chat", "content_filter")])
+def test_an_answer_that_a_filter_cut_off_is_no_output(bench, server, api, finish):
+    server.script(Reply("The first half of", finish=finish))
+    assert "cut the answer off" in bench.run(api, on_failure="abort_plan").steps["s"].error
+
+
+def test_a_request_that_outlasts_its_own_timeout_is_retried(bench, server):
+    server.script(stall(), "In time.")
+    assert bench.run("hasty").output == "In time."
+
+
+def test_a_tool_call_that_is_written_as_text_is_no_answer(bench, server):
+    printed = [
+        '<tool_call>\n{"name": "ad", "arguments": {"a": 1',
+        'I will add them:\n```json\n{"name": "add", "parameters": {"a": 1, "b": 2}}\n```',
+        "add(a=1, b=2)",
+        "<function=add>\n<parameter=a>1</parameter>",
+    ]
+    server.script(*printed, shown := 'Send {"name": "add"} to call it.')
+    run = bench.run()
+    assert "wrote a tool call as text" in bench.question(run).text and len(server.requests) == 4
+    assert bench.answer(run, "retry").output == shown
+
+    server.script(code := "```python\ntotal = 0\nadd(total, 1)\n```")
+    assert bench.run().output == code
+
+
 def test_malformed_output_goes_back_a_bounded_number_of_times(bench, server):
     server.script("No JSON.", result('{"result": [1,'), result({"result": [0]}), result({"result": [1, 2]}))
     assert bench.run("small").output == [1, 2]

@@ -9,7 +9,13 @@ from waybill.contracts.calls import Message
 from waybill.contracts.envelope import Id
 from waybill.contracts.errors import Conflict, NotFound, Refused, nearest
 from waybill.contracts.fields import Document, RunId
-from waybill.contracts.limits import MAX_ATTACHMENTS, MAX_MESSAGE_CHARS, PAGE_STEPS
+from waybill.contracts.limits import (
+    ASK_BUDGET_COST_USD,
+    ASK_BUDGET_TOKENS,
+    MAX_ATTACHMENTS,
+    MAX_MESSAGE_CHARS,
+    PAGE_STEPS,
+)
 from waybill.contracts.plan import Budget
 from waybill.contracts.receipt import State
 from waybill.contracts.team import COMMANDER, ORGANIZER, USER, Team
@@ -18,6 +24,7 @@ from waybill.core.commands import Say
 from waybill.core.encoding import clean
 from waybill.core.state import Step
 from waybill.operations.backend import Backend
+from waybill.operations.pricing import lacks_a_price
 from waybill.operations.reading import whole_run
 from waybill.operations.requests import RunRequest, SubmitRequest, new_run_id
 from waybill.operations.results import Submitted
@@ -79,7 +86,7 @@ async def ask(backend: Backend, request: AskRequest) -> Submitted:
     for name in {name for name in names if names.count(name) > 1}:
         raise Refused(f"two attachments are named {name!r}; rename one")
     budget = request.budget.model_dump(exclude_none=True)
-    plan = talk.first_plan(goal, len(names), budget, approve_plans=request.approve_plans)
+    plan = talk.first_plan(goal, len(names), _bounded(budget, team), approve_plans=request.approve_plans)
     files = {f"file_{number}": file for number, file in enumerate(request.files, 1)}
     try:
         return await submit(backend, SubmitRequest(id=request.id, plan=plan, inputs={"request": goal, **files}))
@@ -87,10 +94,19 @@ async def ask(backend: Backend, request: AskRequest) -> Submitted:
         run, root = await backend.ledger.history.step(request.id, "")
         had = (await backend.graph(run)).data
         inputs = {name: dict(value).get("data") for name, value in root.inputs.items()}
-        if inputs != {"request": goal, **files} or any(had.get(key) != plan[key] for key in ("ask", "budget")):
+        has_same_options = had.get("ask") == plan["ask"] and budget.items() <= had.get("budget", {}).items()
+        if inputs != {"request": goal, **files} or not has_same_options:
             how = "Give a new --id, or follow up with `waybill say`"
             raise Conflict(f"run {run.id!r} exists with another goal, files or options. {how}") from None
         return Submitted(id=run.id)
+
+
+def _bounded(budget: dict[str, float], team: Team) -> dict[str, float]:
+    """A model writes the plan, so nobody has seen what it will spend."""
+    if budget.keys() & {"cost_usd", "tokens"}:
+        return budget
+    is_priced = not any(lacks_a_price(spec) for spec in team.agents.values())
+    return budget | ({"cost_usd": ASK_BUDGET_COST_USD} if is_priced else {"tokens": ASK_BUDGET_TOKENS})
 
 
 async def say(backend: Backend, request: SayRequest) -> Said:

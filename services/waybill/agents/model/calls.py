@@ -125,7 +125,8 @@ class ToolCalls(AbstractCapability[Any]):
         except ValueError as error:
             return {"failed": f"The tool ran, but its result is not JSON: {error}"}
         text = data["return_value"] if isinstance(data["return_value"], str) else to_json(data["return_value"]).decode()
-        if len(text) > MAX_MODEL_TOOL_RESULT_CHARS and '"kind":"binary"' not in text:
+        has_media = not isinstance(data["return_value"], str) and '"kind":"binary"' in text
+        if len(text) > MAX_MODEL_TOOL_RESULT_CHARS and not has_media:
             data["return_value"] = _bounded(text)
         return {"returned": data}
 

@@ -13,6 +13,7 @@ from pydantic_ai.usage import UsageLimits
 from pydantic_ai_harness.compaction import SummarizingCompaction
 
 from waybill.agents.model.calls import ToolCalls
+from waybill.agents.model.printed_calls import PrintedCalls
 from waybill.agents.model.provider import step_error
 from waybill.agents.model.session import Session
 from waybill.agents.model.toolbox import declared_tools
@@ -65,6 +66,7 @@ async def converse(
         capabilities=[
             ToolCalls(session, name),
             _OutputByTool(),
+            PrintedCalls(),
             *(declared_tools(session) if own_tools else ()),
             *_compaction(session, summarizer),
             # A compatible server may refuse the fields that ask for it.

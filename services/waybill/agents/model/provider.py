@@ -10,7 +10,13 @@ from waybill.agents.errors import Transient
 from waybill.agents.model.access import Access
 from waybill.contracts.errors import StepError
 
-_PASSING = (exceptions.ModelUnavailableError, exceptions.ModelServerError, exceptions.ModelConnectionError)
+_PASSING = (
+    exceptions.ModelUnavailableError,
+    exceptions.ModelServerError,
+    exceptions.ModelConnectionError,
+    exceptions.ModelRequestTimeout,
+    exceptions.ModelEmptyResponseError,
+)
 _UNNAMED_PAUSE_SECONDS = 5.0
 
 

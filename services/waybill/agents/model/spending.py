@@ -23,10 +23,6 @@ class Spending:
         if "cost_usd" in ctx.allowance and self._cost(Tokens(1, 1)) is None:
             raise StepError(unpriced(spec.model))
 
-    @property
-    def limits_length(self) -> bool:
-        return "tokens" in self._ctx.allowance or "cost_usd" in self._ctx.allowance
-
     async def reserve(self, input_tokens: int, least_output: int) -> float:
         """How many output tokens there is room for. With no room for the least, the attempt ends and waits."""
         if not self._ctx.allowance:

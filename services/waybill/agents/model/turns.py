@@ -11,11 +11,12 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RequestUsage
 from pydantic_ai_harness.compaction import estimate_context_tokens, estimate_token_count
 
+from waybill.agents.errors import Transient
 from waybill.agents.model.session import Session
 from waybill.agents.model.spending import tokens_of
 from waybill.agents.runner.timing import timed
 from waybill.contracts.errors import StepError
-from waybill.contracts.limits import BUDGETED_ANSWER_TOKENS, LEAST_ANSWER_TOKENS
+from waybill.contracts.limits import BUDGETED_ANSWER_TOKENS, LEAST_ANSWER_TOKENS, LONGEST_ANSWER_TOKENS
 from waybill.telemetry import gen_ai
 
 
@@ -57,8 +58,10 @@ class JournalledModel(WrapperModel):
         most = settings.get("max_tokens") or BUDGETED_ANSWER_TOKENS
         least = min(LEAST_ANSWER_TOKENS, most)
         while True:
-            room = int(min(await self._spending.reserve(sent, least), most))
-            bound: ModelSettings = {"max_tokens": room} if self._spending.limits_length else {}
+            affordable = await self._spending.reserve(sent, least)
+            room = int(min(affordable, most))
+            # Only where it is needed: a server refuses a bound that is above its model's own.
+            bound: ModelSettings = {"max_tokens": room} if affordable < max(LONGEST_ANSWER_TOKENS, most) else {}
             with timed(self._attempt, gen_ai.chat(self.model_name, self.system)) as timing:
                 response = await self.wrapped.request(messages, {**settings, **bound, "max_retries": 0}, parameters)
                 timing.attributes |= gen_ai.usage(tokens_of(response.usage))
@@ -66,6 +69,12 @@ class JournalledModel(WrapperModel):
                 usage = RequestUsage(input_tokens=sent, output_tokens=estimate_token_count([response]))
                 response = replace(response, usage=usage)
             self._spending.count(response.usage)
+            # The library would take the part that came for the whole answer.
+            if response.finish_reason == "content_filter":
+                self._transcript.add(response)
+                raise StepError(f"{self.model_name} refused to answer, or its provider's filter cut the answer off")
+            if response.finish_reason == "error" and response.text:
+                raise Transient(f"the provider of {self.model_name} failed in the middle of an answer")
             if response.finish_reason != "length":
                 return response
             if room == most:
