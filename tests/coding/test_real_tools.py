@@ -25,13 +25,13 @@ def agent(cli, **more):
 async def test_it_edits_a_file_and_its_spending_and_transcript_are_kept(cli, bench, model):
     del os.environ["PYTHONPATH"]  # so with Waybill's MCP server
     os.environ |= {"WAYBILL_WORKER_TOKEN": "the worker's", "OTHER_SECRET": "unlisted", "LISTED": "passed-on"}
-    model.script = in_turn(write(cli, "out/a.txt", "edited"), shell(cli, "printenv"), f"All done. {KEY}")
+    model.script = in_turn(write(cli, "out/a.txt", f"edited {KEY}"), shell(cli, "printenv"), f"All done. {KEY}")
     coder = agent(cli, **EDITS, allow=["printenv"], env=["LISTED"], instructions='Be "brief".\nVery.')
     prompt = "/clear --and-then " + "word " * 60_000
     step = (await bench.run({"coder": coder}, {"id": "a", "agent": "coder", "input": prompt})).steps["a"]
 
     assert step.output in ("All done. [$ANTHROPIC_API_KEY]", "All done. [$LOCAL_KEY]"), step.error
-    assert bench.read(step.files["a.txt"]) == "edited\n"
+    assert bench.read(step.files["a.txt"]) == step.output.replace("All done.", "edited") + "\n"
     listed = {"claude": 3 * (1000 * 3 + 100 * 15), "codex": 3 * (1000 * 5 + 100 * 30)}[cli] / 1e6
     assert step.usage == pytest.approx({"calls": 3, "tokens": 3300, "cost_usd": listed})
     assert prompt in model.requests[0].text
@@ -72,6 +72,16 @@ async def test_the_makers_login_does_not_go_to_another_server(cli, bench, model)
     coder = agent(cli, base_url=model.url + "/v1" * (cli == "codex"))
     assert (await bench.run({"coder": coder}, {"id": "a", "agent": "coder"})).output == "Done."
     assert not any(KEY in str(request.headers) for request in model.requests)
+
+
+async def test_the_key_that_the_team_names_goes_before_the_users_own(cli, bench, model):
+    (Path.home() / ".claude").mkdir()
+    (Path.home() / ".claude/settings.json").write_text(json.dumps({"env": {"ANTHROPIC_API_KEY": KEY}}))
+    os.environ["TEAMS"] = "the-teams-own-key"
+    model.script = in_turn("Done.")
+    run = await bench.run({"coder": agent(cli, key_env="TEAMS")}, {"id": "a", "agent": "coder"})
+    assert run.output == "Done.", run.steps["a"].error
+    assert "the-teams-own-key" in str(model.requests[0].headers) and KEY not in str(model.requests[0].headers)
 
 
 async def test_it_changes_nothing_beyond_its_grant(cli, bench, model):

@@ -18,6 +18,7 @@ def _bench(tmp_path_factory):
         for name, value in {"SCRIPTED_KEY": KEY, "OPENAI_API_KEY": "meant-for-openai", "COLOUR": "green"}.items():
             patch.setenv(name, value)
         patch.setenv("ANTHROPIC_API_KEY", "meant-for-the-paired-url")
+        patch.setenv("SHOP_TOKEN", "a-made-up-token")
         patch.setenv("ANTHROPIC_BASE_URL", server.url)
         with Waybill(team=team(server, folder), home=folder / "home") as waybill:
             yield Bench(server, waybill, folder)

@@ -26,7 +26,7 @@ def team(server, folder):
             tools=tools,
             capabilities=["edit"],
             key_env="SCRIPTED_KEY",
-            env=["COLOUR"],
+            env=["COLOUR", "SHOP_TOKEN"],
             price={"input": 10, "output": 100},
             skills=["skills"],
             delegate_to=["echo"],

@@ -61,7 +61,7 @@ def test_errors_of_the_provider(bench, server):
 
     server.script(failure(401, f"{KEY} is wrong"))
     error = bench.run(on_failure="abort_plan").steps["s"].error
-    assert "[SCRIPTED_KEY] is wrong" in error and KEY not in error and len(server.requests) == 4
+    assert "[$SCRIPTED_KEY] is wrong" in error and KEY not in error and len(server.requests) == 4
 
     server.script(Reply("Half a sent", cut_short=True))
     assert "cut off" in bench.run(on_failure="abort_plan").steps["s"].error

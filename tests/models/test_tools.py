@@ -38,8 +38,21 @@ def test_tools_do_not_see_the_key(bench, server):
     run = bench.run()
     function, shell = server.requests[-1].results
     assert json.loads(function)["COLOUR"] == "green" and "COLOUR=green" in shell
-    assert "_KEY" not in function and "_KEY=" not in shell and "KEY=[SCRIPTED_KEY]" in shell
+    assert "_KEY" not in function and "_KEY=" not in shell and "KEY=[$SCRIPTED_KEY]" in shell
     assert not any(KEY in bench.text(file) for file in run.steps["s"].records.values())
+
+
+def test_a_credential_that_a_tool_has_reaches_no_model_and_no_file(bench, server):
+    server.script(call("run_command", command="env | tee out/env.txt"), lambda seen: seen.last)
+    run = bench.run()
+    for text in (run.output, bench.text(run.files["env.txt"]), bench.text(run.steps["s"].records["history"])):
+        assert "SHOP_TOKEN=[$SHOP_TOKEN]" in text and "COLOUR=green" in text
+
+
+def test_a_long_result_is_shortened_whatever_it_says(bench, server):
+    server.script(call("run_command", command="""echo '"kind":"binary"'; seq 1000000"""), "Done.")
+    assert bench.run().output == "Done."
+    assert server.requests[-1].last.endswith("(exit status 0)") and len(server.requests[-1].last) <= 100_000
 
 
 def test_only_what_is_granted_is_offered(bench, server):

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import sysconfig
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 _PLAIN = re.compile(r"PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|TZDIR|LANG|LANGUAGE|LC_[A-Z]+|SSL_CERT_(FILE|DIR)")
@@ -12,6 +12,11 @@ _FOR_PYTHON = re.compile(
     r"PYTHON(PATH|HOME|USERBASE|NOUSERSITE|UTF8|DONTWRITEBYTECODE|PYCACHEPREFIX)|VIRTUAL_ENV|(DY)?LD_LIBRARY_PATH"
 )
 WORKER_LOGIN = re.compile(r"WAYBILL_\w*(URL|TOKEN)|OTEL_EXPORTER_OTLP_\w*HEADERS")
+_SECRET = re.compile(r"KEY$|TOKEN$|SECRET|PASSWORD|HEADER")
+
+
+def secret_names(names: Iterable[str]) -> list[str]:
+    return list(filter(_SECRET.search, names))
 
 
 def agent_environment(names: Collection[str]) -> dict[str, str]:

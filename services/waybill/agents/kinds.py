@@ -7,13 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from waybill.agents.base import Job, Outcome, Unsuccessful
-from waybill.agents.environment import WORKER_LOGIN, agent_environment, interpreter_environment, private_variables
+from waybill.agents.environment import (
+    WORKER_LOGIN,
+    agent_environment,
+    interpreter_environment,
+    private_variables,
+    secret_names,
+)
 from waybill.agents.pool import Pool
 from waybill.agents.runner_handle import RunnerHandle
 from waybill.agents.server_handle import ServerHandle
 from waybill.contracts.errors import Refused
 from waybill.contracts.limits import MAX_ERROR_CHARS
 from waybill.contracts.team import AgentSpec
+from waybill.contracts.tools import tool_spec
 from waybill.core.encoding import shorten
 
 
@@ -60,7 +67,9 @@ class PooledAgent:
     def _launch(self) -> ServerHandle:
         self._check()
         settings = {"team_folder": str(self._team_folder), "home": str(self._home), **self._work()}
-        settings["hidden"] = private_variables(self._variables())
+        settings["hidden"] = names = private_variables(self._variables())
+        keys = [self._spec.key_env, *(tool_spec(entry).token_env for entry in self._spec.tools)]
+        settings["credentials"] = [*secret_names(names), *filter(None, keys)]
         return ServerHandle(self._name, settings, interpreter_environment(self._variables()))
 
 

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from waybill.agents.runner.processes import ending, kill_family
+from waybill.agents.runner.processes import ending, keep_private, kill_family
 from waybill.agents.runner_handle import RunnerHandle, despite_cancel
 from waybill.agents.wire import Decoder, pack
 from waybill.contracts.errors import Refused
@@ -22,6 +22,7 @@ _STDERR = 2
 
 class ServerHandle:
     def __init__(self, agent: str, settings: dict[str, Any], environment: dict[str, str]) -> None:
+        keep_private()  # the worker has every agent's keys, and may be a program of the user's
         self.retired = False
         self._agent = agent
         self._what = settings.get("python", "its runner")

@@ -18,10 +18,12 @@ def execute(work: Work, *, is_service: bool = False) -> NoReturn:
     import uvloop
     from pydantic import ValidationError
 
+    from waybill.agents.runner.processes import keep_private
     from waybill.cli.text import tell
     from waybill.contracts.errors import WaybillError
     from waybill.operations.requests import refusal
 
+    keep_private()  # agents on this machine may run as the same user
     if is_service:
         from waybill.logs import log_as_a_service
 

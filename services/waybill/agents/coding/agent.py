@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from waybill.agents.coding import TOOLS
-from waybill.agents.coding.tool import secret_names
-from waybill.agents.environment import WORKER_LOGIN, agent_environment
+from waybill.agents.environment import WORKER_LOGIN, agent_environment, secret_names
 from waybill.agents.kinds import PooledAgent
 from waybill.contracts.errors import Refused
 from waybill.contracts.team import AgentSpec

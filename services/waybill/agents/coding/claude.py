@@ -22,14 +22,15 @@ from waybill.agents.coding.tool import (
     Totals,
     action,
     kind_of_status,
-    secret_names,
 )
+from waybill.agents.environment import secret_names
 from waybill.agents.prices import Tokens
 from waybill.contracts.errors import StepError
 
 # Of the user's own settings, those that say how to reach a model. The others could widen what it may do.
 _LOGIN_SETTINGS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "model")
 _CLOUD_VARIABLES = re.compile(r"AWS_(PROFILE|REGION)|CLOUD_ML_REGION|(HTTPS?|NO)_PROXY|NODE_EXTRA_CA_CERTS")
+_CLOUDS = [f"CLAUDE_CODE_USE_{name}" for name in ("BEDROCK", "VERTEX", "FOUNDRY")]
 _SWITCHED_OFF = ("NONESSENTIAL_TRAFFIC", "AUTO_MEMORY", "BACKGROUND_TASKS")
 
 
@@ -37,9 +38,7 @@ class Claude(Tool):
     title = "Claude Code"
     programs = ("claude",)
     provider = "anthropic"
-    login_variables = re.compile(
-        r"ANTHROPIC_\w+|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY))"
-    )
+    login_variables = re.compile("|".join([r"ANTHROPIC_\w+|CLAUDE_CONFIG_DIR|CLAUDE_CODE_OAUTH_TOKEN", *_CLOUDS]))
     key_variable = "ANTHROPIC_API_KEY"
     unknown_session = re.compile(r"No conversation found")
     reports_cost = True
@@ -113,10 +112,11 @@ class Claude(Tool):
             for name, value in own.get("env", {}).items()
             if self.login_variables.fullmatch(name) or _CLOUD_VARIABLES.fullmatch(name)
         }
-        if self.launch.base_url:  # the user's own login is for another server
+        if self.launch.has_own_login:  # its settings would override the environment
             own.pop("apiKeyHelper", None)
             variables = {name: value for name, value in variables.items() if not secret_names([name])}
-            variables["ANTHROPIC_BASE_URL"] = self.launch.base_url
+        if self.launch.base_url:
+            variables |= dict.fromkeys(_CLOUDS, "0") | {"ANTHROPIC_BASE_URL": self.launch.base_url}
         denied = own.get("permissions", {}).get("deny", [])
         kept = {name: own[name] for name in _LOGIN_SETTINGS if name in own}
         return kept | {"env": variables, "permissions": {"deny": denied}}

@@ -23,8 +23,8 @@ from waybill.agents.coding.tool import (
     Totals,
     action,
     kind_of_status,
-    secret_names,
 )
+from waybill.agents.environment import secret_names
 from waybill.agents.prices import Tokens
 from waybill.contracts.errors import StepError
 
@@ -104,6 +104,9 @@ class Codex(Tool):
             keys = [name for name in ("CODEX_API_KEY", "OPENAI_API_KEY") if name in launch.environment]
             settings["model_provider"] = "waybill"
             provider = {"name": "waybill", "base_url": launch.base_url} | ({"env_key": keys[0]} if keys else {})
+        elif launch.has_own_login and provider:
+            provider.pop("experimental_bearer_token", None)
+            provider["env_key"] = self.key_variable
         # Secrets go by variable, since anyone on the machine can read a command line.
         if token := provider.pop("experimental_bearer_token", None):
             provider["env_key"], variables["WAYBILL_CODEX_KEY"] = "WAYBILL_CODEX_KEY", token

@@ -15,13 +15,13 @@ from waybill.agents.coding.meter import Meter
 from waybill.agents.coding.own_tools import told
 from waybill.agents.coding.spans import Calls
 from waybill.agents.coding.streaming import ToolExecution, Transcript
-from waybill.agents.coding.tool import Answering, Doing, Ending, Launch, News, Reply, Tool, Totals, secret_names
+from waybill.agents.coding.tool import Answering, Doing, Ending, Launch, News, Reply, Tool, Totals
 from waybill.agents.consulting import Consultations
 from waybill.agents.errors import Transient
 from waybill.agents.prices import Tokens
 from waybill.agents.runner.attempt import Attempt
 from waybill.agents.runner.failures import Failure
-from waybill.agents.runner.hiding import MIN_HIDDEN_CHARS, hidden
+from waybill.agents.runner.hiding import hidden
 from waybill.agents.runner.printed import LiveOutput
 from waybill.agents.runner.processes import ending as how_it_ended
 from waybill.agents.runner.relay import Relay
@@ -143,7 +143,7 @@ class Conversation:
         if ending.kind == "answer":
             if ending.denied:
                 self._attempt.record("denied", io.BytesIO(clean("".join(f"{it}\n" for it in ending.denied)).encode()))
-            return self._without_login(ending.text)
+            return ending.text
         self._save_edits()
         error, number = f"{self._kind.title} failed: {ending.text}", self._attempt.identity[2]
         if ending.kind == "rate_limit" and (ending.retry_after_seconds or number <= _FREE_RATE_LIMITS):
@@ -154,14 +154,6 @@ class Conversation:
             self._session = None
             self._save_session()
         raise Failure("error", error)
-
-    def _without_login(self, answer: str) -> str:
-        """An output is otherwise left as it is, but no step has a use for the tool's own key."""
-        environment = self._launch.environment
-        for name in secret_names(self._kind.login(environment)):
-            if len(environment[name]) >= MIN_HIDDEN_CHARS:
-                answer = answer.replace(environment[name], f"[${name}]")
-        return answer
 
     def _on_news(self, news: News) -> None:
         if self._is_running and self._tool.session and not self._is_saved:

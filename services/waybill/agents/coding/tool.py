@@ -25,6 +25,7 @@ class Launch:
     allow: list[str]
     model: str | None
     base_url: str | None
+    has_own_login: bool  # the team names its server or its key, so the user's own is not for it
     instructions: str | None
     schema: dict[str, Any] | None  # of its answer
     mcp_servers: dict[str, dict[str, Any]]  # by name: `command`, `args` and `env`
@@ -117,10 +118,6 @@ class Tool:
     def poll(self) -> Iterator[News]:
         """What it does not print."""
         return iter(())
-
-
-def secret_names(names: list[str]) -> list[str]:
-    return [name for name in names if re.search(r"KEY$|TOKEN$|SECRET|HEADER", name)]
 
 
 def kind_of_status(status: int) -> Literal["error", "transient", "rate_limit"]:

@@ -13,6 +13,8 @@ from waybill.agents.coding.tool import Launch
 from waybill.agents.prices import Tokens, cost_usd
 from waybill.agents.runner.attempt import Attempt
 from waybill.agents.runner.command import step_variables
+from waybill.agents.runner.files import hide_credentials_in
+from waybill.agents.runner.hiding import without_credentials
 from waybill.agents.runner.relay import Relay
 from waybill.contracts.errors import StepError
 from waybill.core.encoding import shorten
@@ -45,7 +47,8 @@ class CodingWork:
                 rules += f" It must match this JSON Schema: {to_json(shape).decode()}"
             task = prompts.check(data, launch, bool(repo)) if launch.schema else prompts.as_prose(data)
             task = prompts.briefed(task, attempt.terms["brief"] or {})
-            answer = conversation.answer(task, data, rules)
+            answer = without_credentials(conversation.answer(task, data, rules))
+        hide_credentials_in(attempt.folder() / "out")
         if answer is None or not (wants_json or launch.schema):
             return answer
         try:
@@ -74,6 +77,7 @@ class CodingWork:
             allow=spec["allow"],
             model=spec["model"],
             base_url=spec["base_url"],
+            has_own_login=bool(spec["base_url"] or spec["key_env"]),
             instructions=spec["instructions"],
             schema=prompts.VERDICT_SCHEMA if is_check else None,
             # The only MCP servers that the tool starts, and it may call all their tools.

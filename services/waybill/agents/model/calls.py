@@ -19,6 +19,8 @@ from waybill.agents.errors import DelegationFailed, Transient
 from waybill.agents.model import changes
 from waybill.agents.model.session import Session
 from waybill.agents.runner.failures import Failure
+from waybill.agents.runner.files import hide_credentials_in
+from waybill.agents.runner.hiding import without_credentials
 from waybill.agents.runner.timing import timed
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_INLINE_BYTES, MAX_MODEL_TOOL_RESULT_CHARS
@@ -81,7 +83,9 @@ class ToolCalls(AbstractCapability[Any]):
             with timed(self._session.attempt, gen_ai.tool(tool.name)) as timing:
                 outcome = await self._outcome(tool.name, run, read_only=handling.read_only)
                 timing.error = None if "returned" in outcome else next(iter(outcome))
-            return {_OUTCOME: self._session.without_secrets(outcome), "changes": [it.changes() for it in watched]}
+            if watched:
+                hide_credentials_in(self._session.attempt.folder() / "out")
+            return {_OUTCOME: outcome, "changes": [it.changes() for it in watched]}
 
         if handling.read_only:
             record = await ctx.once(key, act)
@@ -114,14 +118,14 @@ class ToolCalls(AbstractCapability[Any]):
         except (Transient, StepError):
             raise
         except Exception as error:
-            text = self._session.without_secrets(f"{type(error).__name__}: {error}")
+            text = f"{type(error).__name__}: {error}"
             if read_only:
                 return {"failed": _bounded(text)}
             # Told that it failed, the model would try again, though the first call may have had its effect.
             raise Failure("transient", f"the tool {name} may have acted before it raised {text}") from None
         returned = result if isinstance(result, ToolReturn) else ToolReturn(result)
         try:
-            data = from_json(_RETURNS.dump_json(returned))
+            data = without_credentials(from_json(_RETURNS.dump_json(returned)))
         except ValueError as error:
             return {"failed": f"The tool ran, but its result is not JSON: {error}"}
         text = data["return_value"] if isinstance(data["return_value"], str) else to_json(data["return_value"]).decode()
@@ -175,4 +179,5 @@ def _result(outcome: dict[str, Any]) -> Any:
 
 
 def _bounded(text: str) -> str:
-    return shorten(text, MAX_MODEL_TOOL_RESULT_CHARS)
+    """Hidden first, so that the cut leaves no half of a key."""
+    return shorten(without_credentials(text), MAX_MODEL_TOOL_RESULT_CHARS)

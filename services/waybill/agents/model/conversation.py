@@ -82,9 +82,7 @@ async def converse(
             usage_limits=UsageLimits(request_limit=most_turns * tries),
         )
     except exceptions.ModelAPIError as error:
-        failure = step_error(error, setup.access)
-        failure.args = (session.without_secrets(str(failure)),)
-        raise failure from None
+        raise step_error(error, setup.access) from None
     except exceptions.UserError as error:
         raise StepError(str(error)) from None
     except (exceptions.UsageLimitExceeded, exceptions.UnexpectedModelBehavior) as error:

@@ -3,10 +3,9 @@
 import secrets
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 from pydantic_ai.models import Model
-from pydantic_core import from_json, to_json
 
 from waybill.agents.context import AsyncContext
 from waybill.agents.model.access import Access
@@ -17,9 +16,6 @@ from waybill.agents.runner.attempt import Attempt
 from waybill.agents.runner.editable import led_to_worktree
 from waybill.contracts.team import AgentSpec
 from waybill.contracts.tools import ToolSpec
-
-T = TypeVar("T")
-_SHORTEST_SECRET = 8  # a shorter one is a local server's placeholder, such as "ollama"
 
 
 class Setup(NamedTuple):
@@ -63,11 +59,3 @@ class Session:
         """Sets this step's effects apart from those of other steps and rounds, since keys hold for the run."""
         self._mark = self._mark or await self.ctx.once("mark", lambda: secrets.token_hex(6))
         return self._mark
-
-    def without_secrets(self, data: T) -> T:
-        """A tool may come upon a key, in a .env file for one, and a provider's error may quote it."""
-        text = to_json(data)
-        for name, secret in self.setup.secrets.items():
-            if len(secret) >= _SHORTEST_SECRET:
-                text = text.replace(to_json(secret)[1:-1], f"[{name}]".encode())
-        return cast(T, from_json(text))

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from waybill.agents.runner.hiding import without_credentials
 from waybill.contracts.errors import StepError
-from waybill.contracts.limits import MAX_FILES_PER_STEP
+from waybill.contracts.limits import MAX_FILES_PER_STEP, MAX_LOG_BYTES
 from waybill.core.encoding import clean
 
 if TYPE_CHECKING:
@@ -43,6 +44,16 @@ def collect_files(out: Path, store: Artifacts) -> Files:
         with open(path, "rb", opener=lambda target, flags: os.open(target, flags | os.O_NOFOLLOW)) as file:
             files[name] = store.put(file)
     return files
+
+
+def hide_credentials_in(out: Path) -> None:
+    """In its text files. Any other would be damaged."""
+    for path in out.rglob("*") if out.resolve() == out else ():
+        if path.is_file() and path.resolve() == path and path.stat().st_size <= MAX_LOG_BYTES:
+            content = path.read_bytes()
+            if b"\0" not in content and (clean_content := without_credentials(content)) != content:
+                path.unlink()  # it may be a hard link to a file of the user's
+                path.write_bytes(clean_content)
 
 
 def _regular_files(folder: Path) -> Iterator[Path]:

@@ -24,7 +24,7 @@ def serve(settings: dict[str, Any], reports: int) -> NoReturn:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(line_buffering=True, errors="backslashreplace")
-        hide_variables(settings["hidden"])
+        hide_variables(settings["hidden"], settings["credentials"])
         work = _load(settings, reports)
         if work and (connection := _fork_runners(forks, reports)):
             run_attempts(connection, work, settings)

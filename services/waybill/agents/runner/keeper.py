@@ -20,6 +20,8 @@ _POLL_SECONDS = 0.1
 
 def main() -> None:
     settings = json.loads(sys.argv.pop())
+    if settings["hidden"]:  # any other stays open to a debugger
+        processes.keep_private()
     lifeline = socket.socket(fileno=settings["lifeline"])
     news, reports = os.pipe()
     processes.adopt_orphans()

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 
 _ON_LINUX = sys.platform == "linux"
 _PR_SET_PDEATHSIG = 1
+_PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -21,6 +22,11 @@ def _prctl(option: int, value: int) -> None:
 def adopt_orphans(adopt: bool = True) -> None:
     """A descendant whose parent ends becomes this process's child, so not even a daemon gets away."""
     _prctl(_PR_SET_CHILD_SUBREAPER, adopt)
+
+
+def keep_private() -> None:
+    """Other processes of this user can no longer read its environment or memory. A fork stays so; an exec does not."""
+    _prctl(_PR_SET_DUMPABLE, 0)
 
 
 def die_with_parent() -> None:
