@@ -39,10 +39,9 @@ def _entry(turn: Turn, root: Step, number: int) -> CallRecord:
 def _start(turn: Turn, root: Step, entry: CallRecord) -> None:
     doer = turn.state.step(root.run_id, entry.step_id)
     node = doer.node if doer.node in turn.state.graph(root).nodes else root.node  # a replan may have removed it
-    step_id = root.helper_id(root.helpers + 1)
-    turn.record(root, "compensating", helpers=root.helpers + 1, compensated=root.compensated + 1, awaits=step_id)
     about = {"input": entry.value or NULL, "effect": entry.undoes, "unsafe": not entry.idempotent}
-    turn.advance(turn.create(root, step_id, role="compensation", node=node, **about, **entry.compensation or {}))
+    helper = {"role": "compensation", "node": node, **about, **(entry.compensation or {})}
+    turn.await_helper(root, "compensating", helper, compensated=root.compensated + 1)
 
 
 def _note_end(turn: Turn, root: Step, step: Step, entry: CallRecord) -> None:
