@@ -18,6 +18,14 @@ def repo(tmp_path):
 
 
 @pytest.fixture
+def server(tmp_path, monkeypatch):
+    """The start of a URL that is no path, and that git turns into one in the test's folder."""
+    (tmp_path / "gitconfig").write_text(f'[url "{tmp_path}/"]\ninsteadOf = stand-in://host/\n')
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    return "stand-in://host/"
+
+
+@pytest.fixture
 def crew():
     return Crew()
 

@@ -2,6 +2,8 @@
 
 import venv
 
+import pytest
+
 from tests.repos.support import edit, write
 
 # What setuptools installs for a package whose folder has another name, reduced to the part that finds it.
@@ -20,7 +22,10 @@ subprocess.run([sys.executable, "-c", "import one; assert one.one == 10"], check
 """
 
 
-def test_an_editable_install_leads_to_the_worktree(start, repo, tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_an_editable_install_leads_to_the_worktree(start, repo, tmp_path, monkeypatch, server, is_remote):
+    monkeypatch.chdir(repo.folder / "src")  # the team's folder
+    where = {"url": f"{server}my app"} if is_remote else {}
     venv.create(repo.folder / ".venv", symlinks=True)
     sources = str(repo.folder / "src")
     installed = {
@@ -34,6 +39,6 @@ def test_an_editable_install_leads_to_the_worktree(start, repo, tmp_path, monkey
     checker = {"command": [str(repo.folder / ".venv/bin/python"), "-c", CHECK], "env": ["PYTHONPATH"]}
     step = edit("fix", {"src/one.py": "one = 10\n", "src/two.py": "two = 20\n"}, accept=[{"agent": "imports"}])
 
-    result = start(declared={"imports": checker}).run({"steps": [step]}, steps=True)
+    result = start(declared={"imports": checker}, **where).run({"steps": [step]}, steps=True)
 
     assert result.steps["fix"].state == "VERIFIED"

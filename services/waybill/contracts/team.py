@@ -158,6 +158,8 @@ class RepoSpec(Document):
     branch: str | None = Field(default=None, min_length=1, description="Runs start from it. Default: the one at HEAD")
     setup: list[str] = Field(default=[], description="A program and its arguments, run in each new worktree")
     env: list[_PassedOn] = Field(default=[], description="Variables passed on to `setup`")
+    submodules: bool = Field(default=True, description="Without it, a worktree's submodules are empty")
+    lfs: bool = Field(default=True, description="Without it, a worktree has pointers in place of Git LFS files")
 
     @field_validator("url")
     @classmethod

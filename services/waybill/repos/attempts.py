@@ -60,7 +60,7 @@ async def work_in(tree: Worktree, job: Job, agent: Agent, setup: Agent | None, t
     with _temp_folder() as temp, _port() as port:
         variables = {"TMPDIR": temp, "PORT": str(port), "WAYBILL_PORT": str(port), "WAYBILL_COMMIT": tree.base}
         variables |= {"WAYBILL_WORKTREE": str(tree.folder), "WAYBILL_TEAM_DIR": str(team_folder)}
-        variables |= {CHECKOUT_VARIABLE: str(tree.source)} if tree.source else {}
+        variables |= {CHECKOUT_VARIABLE: str(own)} if (own := await tree.repository.checkout()) else {}
         opened = OpenCheckout(**dict(checkout) | {"commit": tree.base}, folder=str(tree.folder), variables=variables)
         request = _with_body(job.request, repo=opened)
         if setup:

@@ -25,17 +25,19 @@ async def merge(
     checkout = job.request.body.repo
     assert checkout and checkout.resolve
     branch, onto, tip = await _target(repository, asked["into"], asked["otherwise"])
+    is_new = tip is None
     tip = tip or await _starting_point(checkout, repository, bench)
     await repository.fetch(tip)
     await bench.receive(checkout.resolve, store)
     known = [tip, checkout.commit]
-    if await bench.beneath(asked["parts"], known):  # as after an earlier merge into another branch
-        known.append(await _starting_point(checkout, repository, bench))
-        if unseen := await bench.beneath(asked["parts"], known):
-            raise StepError(
-                f"{asked['step']} builds on {len(unseen)} other commits that {branch} lacks, such as {unseen[0][:12]}, "
-                "and this merge has not checked or shown them; merge it into the branch that they are on"
-            )
+    unseen = await bench.beneath(asked["parts"], known)  # as after an earlier merge into another branch
+    if unseen and not is_new:  # they may only be what the run's source has gained
+        unseen = await bench.beneath(asked["parts"], [*known, await _starting_point(checkout, repository, bench)])
+    if unseen:
+        raise StepError(
+            f"{asked['step']} builds on {len(unseen)} other commits that {branch} lacks, such as {unseen[0][:12]}, "
+            "and this merge has not checked or shown them; merge it into the branch that they are on"
+        )
     message = f"Merge {asked['step']} into {branch}\n\n{trailers(job.request)}"
     joined = await bench.join(tip, checkout.resolve["id"], message, MERGE)
     commit = tip if isinstance(joined, Merge) else joined

@@ -57,7 +57,8 @@ class Repositories:
         repository = self._repository(checkout.name)
         async with slot_for(self._home, request.project, request.task_id) as slot:
             bench = Workbench(slot.folder / "git")
-            await bench.create(repository, checkout.commit)
+            await bench.create(checkout.commit)
+            await bench.borrow(repository, checkout.commit)
             work = merge_agent.merge if asked["do"] == "merge" else merge_agent.publish
             return await work(job, asked, repository, bench, store)
 
@@ -69,8 +70,8 @@ class Repositories:
                 repository = self._repository(checkout.name)
                 await self._tidy_once()
                 async with slot_for(self._home, request.project, request.task_id) as slot:
-                    tree = Worktree(slot.folder, checkout, request.recipient, store)
-                    await tree.check_out(repository, with_origin="push" in spec.capabilities)
+                    tree = Worktree(slot.folder, repository, checkout, request.recipient, store)
+                    await tree.check_out(with_origin="push" in spec.capabilities)
                     outcome = await work_in(tree, job, agent, self._setup(repository), self._team_folder)
             except (StepError, OSError) as error:
                 outcome = _failure(error)

@@ -17,7 +17,7 @@ from waybill.agents.runner_handle import despite_cancel
 from waybill.contracts.errors import StepError
 from waybill.contracts.values import digest
 from waybill.logs import log
-from waybill.repos.worktree import Files
+from waybill.repos.files import Files
 
 _TRASH = "trash"
 _remover = ThreadPoolExecutor(2, "waybill-trash")

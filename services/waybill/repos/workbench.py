@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from waybill.artifacts.base import Artifacts
 from waybill.contracts.commits import Change, Commit
-from waybill.contracts.errors import StepError
 from waybill.contracts.values import Reference
 from waybill.repos.git import MIN_VERSION, GitError, Said, contains, git, has_commit, own_repository
 from waybill.repos.repository import Repository
@@ -26,21 +25,32 @@ class Merge(NamedTuple):
 class Workbench:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._variables = own_repository(folder)
 
     async def run(self, *arguments: str | Path, variables: Mapping[str, str] = {}, **options: Any) -> Said:
-        return await git(self.folder, *arguments, variables={**own_repository(self.folder), **variables}, **options)
+        return await git(self.folder, *arguments, variables={**self._variables, **variables}, **options)
 
-    async def create(self, repository: Repository, pinned: str) -> None:
-        await repository.fetch(pinned)
+    async def create(self, like: str) -> None:
+        """For hashes of the same kind as this commit's."""
         self.folder.mkdir(parents=True)
-        kind = "sha256" if len(pinned) == 64 else "sha1"
+        kind = "sha256" if len(like) == 64 else "sha1"
         await self.run("init", "--quiet", "--bare", "--template=", f"--object-format={kind}")
+
+    async def borrow(self, repository: Repository, commit: str) -> None:
+        await repository.fetch(commit)
         (self.folder / "objects/info/alternates").write_text(f"{repository.mirror / 'objects'}\n")
         if (shallow := repository.mirror / "shallow").exists():
             shutil.copy(shallow, self.folder)
 
+    def fetch_lfs_from(self, repository: Repository) -> None:
+        """The mirror keeps them, so that each is fetched once."""
+        (kept := repository.mirror / "lfs").mkdir(exist_ok=True)
+        (self.folder / "lfs").symlink_to(kept)  # not `lfs.storage`, which git-lfs would apply to a local origin too
+        where = {"remote.origin.url": repository.place}
+        self._variables = own_repository(self.folder, where) | {"GIT_LFS_SKIP_SMUDGE": "0"}
+
     async def receive(self, commit: Commit, store: Artifacts) -> None:
-        if commit["bundle"] and not await has_commit(self.folder, commit["id"], own_repository(self.folder)):
+        if commit["bundle"] and not await has_commit(self.folder, commit["id"], self._variables):
             bundle = self.folder / "received.bundle"
             await asyncio.to_thread(store.copy_to, commit["bundle"]["sha256"], bundle)
             await self.run("bundle", "unbundle", bundle)
@@ -49,7 +59,7 @@ class Workbench:
         return (await self.run("rev-parse", "--verify", f"{commit}^{{tree}}")).text
 
     async def contains(self, commit: str, ancestor: str) -> bool:
-        return await contains(self.folder, commit, ancestor, own_repository(self.folder))
+        return await contains(self.folder, commit, ancestor, self._variables)
 
     async def beneath(self, commits: list[str], known: list[str]) -> list[str]:
         """What the commits were built on, apart from each other, from merges, and from all that the `known` hold."""
@@ -107,11 +117,7 @@ class Workbench:
         self, commit: str, base: str, pinned: str, store: Artifacts, *, edited: str | None = None
     ) -> Change:
         """Stores it. Its `paths` are those that differ from the tree that was `edited`, by default the base's."""
-        paths = []
-        for (old_mode, new_mode, *_), path in await self.differences(edited or base, commit):
-            paths.append(path.decode(errors="backslashreplace"))
-            if edited and new_mode == SUBMODULE_MODE != old_mode:
-                raise StepError(f"{paths[-1]} is a git repository of its own, so its files cannot be committed")
+        paths = [path.decode(errors="backslashreplace") for _, path in await self.differences(edited or base, commit)]
         bundle = None
         if not await self.contains(pinned, commit):
             await self.run("update-ref", "refs/change", commit)

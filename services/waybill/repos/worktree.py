@@ -1,11 +1,6 @@
-"""The files that an agent works on. Waybill reads them through a git directory that the agent does not have.
+"""An attempt's worktree: the commit that it starts from, and the commits that are made of its edits."""
 
-So nothing that the agent does to its own `.git` (a lock, a hook, a commit, a setting) changes or stops the commit.
-"""
-
-import asyncio
 import re
-import shutil
 from pathlib import Path
 
 from waybill.artifacts.base import Artifacts
@@ -13,80 +8,38 @@ from waybill.contracts.commits import Change
 from waybill.contracts.envelope import Checkout
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_FINDINGS
-from waybill.repos.git import Said
+from waybill.repos.copies import Copy
 from waybill.repos.repository import Repository
-from waybill.repos.workbench import MAIL_DOMAIN, SUBMODULE_MODE, Merge, Workbench
+from waybill.repos.workbench import Merge
 
-# What running the code leaves behind is no edit, even where .gitignore forgets it.
-_LEFT_BY_TOOLS = "__pycache__/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .venv/ node_modules/ .DS_Store"
 _MARKER = re.compile(rb"^(<{7}|>{7}) [0-9a-f]{40}", re.MULTILINE)
 
 
-class Files:
-    """What is needed to read a worktree, even one that a dead worker left."""
-
-    def __init__(self, slot: Path) -> None:
-        self.folder = slot / "tree"
-        self.bench = Workbench(slot / "git")
-        self._safe = slot / "safe"
-
-    async def run(self, *arguments: str) -> Said:
-        return await self.bench.run(*arguments, variables={"GIT_WORK_TREE": str(self.folder)})
-
-    async def read(self) -> str:
-        await self.run("add", "--all")
-        return (await self.run("write-tree")).text
-
-    def note_safe(self, first: str, stored: str) -> None:
-        """The tree that the agent began with, and one whose edits are stored already."""
-        self._safe.write_text(f"{first} {stored}")
-
-    async def write_unsaved(self, target: Path) -> bool:
-        """Its edits as a patch, if they are stored nowhere else."""
-        safe = self._safe.read_text().split() if self._safe.exists() and self.folder.exists() else None
-        if not safe or (now := await self.read()) in safe:
-            return False
-        if any(about[1] == SUBMODULE_MODE for about, _ in await self.bench.differences(safe[0], now)):
-            raise StepError("it holds a git repository of its own")
-        target.parent.mkdir(exist_ok=True)
-        await self.bench.write_diff(safe[0], now, target, "--binary")
-        return True
-
-
-class Worktree(Files):
+class Worktree(Copy):
     base: str
-    source: Path | None  # the repository's own folder, if it is on this machine
     _base_tree: str
     _set_up: str  # the base's tree, with what the setup command changed
     _unedited: str  # the base's tree, or the merge whose conflicts the agent is to resolve
 
-    def __init__(self, slot: Path, checkout: Checkout, author: str, store: Artifacts) -> None:
-        super().__init__(slot)
+    def __init__(self, slot: Path, repository: Repository, checkout: Checkout, author: str, store: Artifacts) -> None:
+        super().__init__(slot, repository, author)
         self._checkout = checkout
-        self._author = author
         self._store = store
         self._conflicted: list[str] = []
         self._changes: dict[str, Change] = {}  # by tree
 
-    async def check_out(self, repository: Repository, *, with_origin: bool) -> None:
+    async def check_out(self, *, with_origin: bool) -> None:
         checkout, bench = self._checkout, self.bench
-        self.source = repository.path
-        await bench.create(repository, checkout.commit)
+        await self.create(checkout.commit)
+        await bench.borrow(self.repository, checkout.commit)
         for commit in filter(None, [*checkout.starts, checkout.resolve, checkout.draft]):
             await bench.receive(commit, self._store)
         self.base = checkout.draft["base"] if checkout.draft else await self._joined_starts()
-        self._base_tree = self._set_up = self._unedited = await bench.tree_of(self.base)
+        self._base_tree = self._unedited = await bench.tree_of(self.base)
         self.folder.mkdir()
-        (bench.folder / "HEAD").write_text(f"{self.base}\n")
-        (bench.folder / "info").mkdir(exist_ok=True)
-        (bench.folder / "info/exclude").write_text(_LEFT_BY_TOOLS.replace(" ", "\n"))
-        await self.run("read-tree", "--reset", "-u", self.base)
-        own = self.folder / ".git"
-        await asyncio.to_thread(shutil.copytree, bench.folder, own, ignore=shutil.ignore_patterns("*.bundle"))
-        with (own / "config").open("a") as config:
-            config.write(f"[core]\nbare = false\n[user]\nname = {self._author}\nemail = {self._author}@{MAIL_DOMAIN}\n")
+        await self.fill(self.base)
         if with_origin:
-            await bench.run("config", "--file", own / "config", "remote.origin.url", repository.place)
+            await bench.run("config", "--file", self.folder / ".git/config", "remote.origin.url", self.repository.place)
 
     async def _joined_starts(self) -> str:
         base, *others = [start["id"] for start in self._checkout.starts] or [self._checkout.commit]
@@ -99,8 +52,7 @@ class Worktree(Files):
 
     async def begin(self, *, after_setup: bool) -> None:
         checkout = self._checkout
-        if after_setup:
-            self._set_up = await self.read()
+        self._set_up = await self.as_begun(after_setup=after_setup)
         if checkout.resolve:
             self._unedited, self._conflicted, _ = await self.bench.merge(self.base, checkout.resolve["id"])
         self._note_stored(self._set_up)
@@ -125,18 +77,19 @@ class Worktree(Files):
 
     async def _show(self, tree: str) -> str:
         shown = await self.bench.transplant(self._base_tree, tree, self._set_up)
-        await self.run("add", "--all")
-        await self.run("read-tree", "--reset", "-u", shown)
+        await self.show(shown)
         return shown
 
     async def commit(self, message: str, *, is_final: bool = False) -> Change | None:
         """None if nothing was edited. A round that changes nothing gives the very commit that it began with."""
         checkout, now = self._checkout, await self.read()
+        await self.check_submodules(self._set_up, now)
         tree = await self.bench.transplant(self._set_up, now, self._base_tree)
         if tree == self._base_tree and not checkout.resolve:
             return None
         known = self._changes.get(tree)
         if known is None or (is_final and known != checkout.draft):
+            await self.check_storable(self._set_up, now)
             parents = [self.base, *([checkout.resolve["id"]] if checkout.resolve else [])]
             made = await self.bench.commit(tree, parents, message, self._author)
             known = await self.bench.change(made, self.base, checkout.commit, self._store, edited=self._unedited)
