@@ -35,6 +35,13 @@ class Postgres(Server):
     def drop_database(self, url: str) -> None:
         self._execute(f"DROP DATABASE IF EXISTS {urlsplit(url).path[1:]} WITH (FORCE)")
 
+    def set_read_only(self, url: str, on: bool) -> None:
+        """Turning it on also ends the database's connections, as a failover does."""
+        name = urlsplit(url).path[1:]
+        self._execute(f"ALTER DATABASE {name} SET default_transaction_read_only = {on}")
+        if on:
+            self._execute(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'")
+
     def dump(self, url: str) -> str:
         """Returns the name of a file on the server's host, for `load`."""
         name = f"{secrets.token_hex(6)}.dump"

@@ -129,13 +129,7 @@ def meanwhile(harm, mend):
 
 def test_a_read_only_or_full_database(fleet, postgres):
     fleet.scale()
-    (orchestrator,), name = fleet.orchestrators, urlsplit(fleet.urls["database"]).path[1:]
-
-    def set_read_only(value):
-        postgres._execute(f"ALTER DATABASE {name} SET default_transaction_read_only = {value}")
-        if value:
-            postgres._execute(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'")
-
+    (orchestrator,), set_read_only = fleet.orchestrators, partial(postgres.set_read_only, fleet.urls["database"])
     with meanwhile(partial(set_read_only, True), partial(set_read_only, False)):
         until(lambda: not fleet.is_ready(orchestrator) and "read-only" in orchestrator.log(), "the cause in the log")
         await_readiness(orchestrator, "it cannot write to the ledger")

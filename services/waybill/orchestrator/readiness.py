@@ -17,20 +17,20 @@ class WriteProbe:
         self._database = database
         self._probing = asyncio.Lock()
         self._probed_at = float("-inf")
-        self._passed = True
+        self._trouble: str | None = None
 
     async def passes(self) -> bool:
         async with self._probing:
             if time.monotonic() - self._probed_at > _FRESH_SECONDS:
                 try:
                     await asyncio.wait_for(self._write(), _PATIENCE_SECONDS)
-                    self._passed = True
+                    self._trouble = None
                 except (WaybillError, TimeoutError) as error:
-                    if self._passed:
-                        log().warning("the ledger takes no writes", cause=str(error) or "it did not answer in time")
-                    self._passed = False
+                    earlier, self._trouble = self._trouble, str(error) or "it did not answer in time"
+                    if self._trouble != earlier:  # a failover breaks the connection first, and is read-only after
+                        log().warning("the ledger takes no writes", cause=self._trouble)
                 self._probed_at = time.monotonic()
-        return self._passed
+        return self._trouble is None
 
     async def _write(self) -> None:
         """A row of its own, so that it waits for no other orchestrator's lock."""
