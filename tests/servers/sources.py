@@ -29,6 +29,8 @@ class Package:
 
 
 def choose_source(package: Package) -> str:
+    if _named_folders(package):
+        return "system"
     forced = os.environ.get("WAYBILL_TEST_SERVERS")
     if forced in SOURCES:
         return forced
@@ -41,12 +43,20 @@ def choose_source(package: Package) -> str:
 
 def program_folders(package: Package, source: str) -> list[Path]:
     """The folder of the server's programs, then those of the programs that they call."""
+    if named := _named_folders(package):
+        return named
     if source == "conda":
         prefix = _install(package)
         return [prefix / package.conda_folder, prefix / "bin"]
     if folder := _find_on_machine(package):
         return [folder]
     raise RuntimeError(f"{package.program} is not on this machine; install it, or set WAYBILL_TEST_SERVERS=conda")
+
+
+def _named_folders(package: Package) -> list[Path]:
+    """Those of WAYBILL_TEST_PATH, if one of them has the server."""
+    folders = [Path(each) for each in os.environ.get("WAYBILL_TEST_PATH", "").split(os.pathsep) if each]
+    return folders if any((folder / package.program).exists() for folder in folders) else []
 
 
 def run_to_end(coroutine: Coroutine[Any, Any, Result]) -> Result:
