@@ -1,15 +1,20 @@
 """RabbitMQ restarts, blocks, loses things and is cut off."""
 
 import asyncio
+from contextlib import suppress
 from urllib.parse import urlsplit
 
+import aiormq
 import pytest
+from aiormq import spec
 from waybill.broker import publisher, subscription
 from waybill.broker.rabbitmq import RabbitBroker
+from waybill.broker.topology import durable_arguments
 from waybill.contracts.errors import Refused, Unavailable
 from waybill.contracts.topology import DEAD_LETTERS, HEARTBEATS, REPORTS
 
 from tests.broker.readers import MAILBOX, OTHER_MAILBOX, WORKER, Inbox, until, until_depth, until_published
+from tests.servers import RabbitMQ
 
 READABLE = (REPORTS, DEAD_LETTERS, HEARTBEATS, WORKER)
 
@@ -238,3 +243,43 @@ def test_a_malformed_url_is_refused_without_being_shown(url):
     with pytest.raises(Refused, match="amqp://LOGIN") as raised:
         RabbitBroker(url)
     assert "secret" not in str(raised.value)
+
+
+@pytest.fixture
+def own_rabbitmq():
+    with RabbitMQ() as server:
+        yield server
+
+
+async def test_mailboxes_that_are_deleted_as_they_are_made_do_not_break_the_broker(own_rabbitmq, readers):
+    async def make(channel, mailbox):
+        await channel.queue_declare(mailbox, durable=True, arguments=durable_arguments(mailbox), timeout=1)
+
+    async def delete(channel, mailbox):
+        for _ in range(10):
+            await channel.queue_delete(mailbox, timeout=1)
+
+    for turn in range(5):
+        with suppress(aiormq.AMQPError):  # the race may cost a connection, but no more
+            async with aiormq.connect(own_rabbitmq.url) as connection:
+                races = [act(await connection.channel(), f"{turn}.{n}") for act in (make, delete) for n in range(30)]
+                await asyncio.gather(*races, return_exceptions=True)
+    broker = readers.own(RabbitBroker(own_rabbitmq.url))
+    await until_depth(broker, MAILBOX, 0)
+    await until_published(broker, MAILBOX, b"x")
+
+
+async def test_queues_that_an_earlier_release_made_are_used_as_they_are(broker_url, readers):
+    async with aiormq.connect(broker_url) as connection:
+        channel = await connection.channel()
+        for address in (MAILBOX, REPORTS):
+            arguments = durable_arguments(address) | {"x-dead-letter-strategy": "at-least-once"}
+            await channel.queue_declare(address, durable=True, arguments=arguments)
+            sender = spec.Basic.Properties(user_id=urlsplit(broker_url).username)
+            await channel.basic_publish(b"old", routing_key=address, properties=sender)
+    broker = readers.own(RabbitBroker(broker_url))
+    await broker.declare(MAILBOX)
+    for address in (MAILBOX, REPORTS):
+        await broker.publish(address, b"new")
+    for inbox in (readers.take(broker, MAILBOX, 2), await readers.consume(broker, REPORTS)):
+        assert await inbox.bodies(2) == [b"old", b"new"]

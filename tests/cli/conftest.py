@@ -2,9 +2,10 @@ import pytest
 
 
 @pytest.fixture
-def servers(database_url, broker_url, redis_url):
+def servers(project, database_url, broker_url, redis_url):
     """An orchestrator's variables."""
-    return {"WAYBILL_DATABASE_URL": database_url, "WAYBILL_BROKER_URL": broker_url, "WAYBILL_REDIS_URL": redis_url}
+    yield {"WAYBILL_DATABASE_URL": database_url, "WAYBILL_BROKER_URL": broker_url, "WAYBILL_REDIS_URL": redis_url}
+    project.close()  # or its processes would go on declaring queues in a vhost that is being deleted
 
 
 @pytest.fixture

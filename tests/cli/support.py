@@ -82,11 +82,11 @@ def step(id, agent, input=None, **options):
     return {"id": id, "agent": agent, "input": input, **options}
 
 
-def eventually(probe, seconds=60):
+def eventually(probe, seconds=60, explain=lambda: "it never happened"):
     """For what another process does, and gives no other signal of."""
     deadline = time.monotonic() + seconds
     while not (found := probe()):
-        assert time.monotonic() < deadline, "it never happened"
+        assert time.monotonic() < deadline, explain()
         time.sleep(0.01)
     return found
 
@@ -114,7 +114,7 @@ class Process(subprocess.Popen):
             assert found or not has_ended, self.err
             return found
 
-        return eventually(probe)
+        return eventually(probe, explain=lambda: f"no line with {text!r} came from {self.args}:\n{self.err}")
 
     def ends(self, status=0):
         assert self.wait(60) == status, self.err

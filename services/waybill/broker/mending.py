@@ -38,7 +38,7 @@ class Mender:
             log().warning("a queue has no leader, and is made anew", broker=str(self._endpoint), queue=address)
             async with self._connect() as link, link.channel() as channel:
                 await channel.queue_delete(address, timeout=_DELETE_SECONDS)
-                await declare_durable(channel, address)
+                await declare_durable(link, address)
 
     @asynccontextmanager
     async def _connect(self) -> AsyncIterator[Link]:

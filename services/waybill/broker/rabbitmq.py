@@ -9,7 +9,7 @@ from aiormq import Channel
 
 from waybill.broker.addresses import is_transient
 from waybill.broker.base import Delivery, Slots
-from waybill.broker.declarations import declare_durable, declare_exchange, declare_readable
+from waybill.broker.declarations import declare_durable, declare_heartbeats, declare_readable
 from waybill.broker.endpoint import Endpoint
 from waybill.broker.faults import Troubles, failing_as_unavailable, until_available
 from waybill.broker.handlers import handled
@@ -39,25 +39,20 @@ class RabbitBroker:
         logging.getLogger("aiormq").setLevel(logging.CRITICAL)
 
     async def declare(self, *mailboxes: str) -> None:
-        async with self._declaring("declare the queues") as channel:
+        with failing_as_unavailable("declare the queues"):
             for address in (DEAD_LETTERS, REPORTS, *mailboxes):
-                await declare_durable(channel, address)
+                await declare_durable(self._reading, address)
             listeners = [queue for address, queue in self._attached.values() if address == HEARTBEATS]
-            await declare_exchange(channel, HEARTBEATS, *listeners)
+            await declare_heartbeats(self._reading, *listeners)
 
     async def ping(self) -> None:
-        async with self._declaring("open a channel"):
-            pass
+        with failing_as_unavailable("open a channel"):
+            async with self._reading.channel():
+                pass
 
     async def depth(self, mailbox: str) -> int:
-        async with self._declaring(f"declare {mailbox}") as channel:
-            return await declare_durable(channel, mailbox)
-
-    @asynccontextmanager
-    async def _declaring(self, doing: str) -> AsyncIterator[Channel]:
-        with failing_as_unavailable(doing):
-            async with self._reading.channel() as channel:
-                yield channel
+        with failing_as_unavailable(f"declare {mailbox}"):
+            return await declare_durable(self._reading, mailbox)
 
     async def publish(self, address: str, body: bytes) -> None:
         try:
@@ -96,7 +91,7 @@ class RabbitBroker:
             task.add_done_callback(running.discard)
 
         async with self._subscribe(address) as subscription:
-            queue = await declare_readable(subscription.channel, address)
+            queue = await declare_readable(self._reading, address)
             await subscription.start(queue, arrive, None if transient else limits.MAX_OVERLAPPING_HANDLERS)
             self._troubles.clear(address)
             self._attached[handlers] = address, queue

@@ -15,12 +15,9 @@ def durable_arguments(address: str) -> dict[str, str | int]:
     quorum = {**transient_arguments(), "x-queue-type": "quorum", "x-overflow": "reject-publish"}
     if address == DEAD_LETTERS:
         return {**quorum, "x-delivery-limit": _ENDLESS_DELIVERIES}
-    return {
-        **quorum,
-        "x-delivery-limit": limits.MAX_DELIVERIES,
-        "x-dead-letter-exchange": DEAD_LETTERS,
-        "x-dead-letter-strategy": "at-least-once",
-    }
+    # Not the `at-least-once` strategy: if such a queue is deleted as it starts, its helper's crash can take with it
+    # the supervisor that all such queues share, and none can be declared until the node restarts.
+    return {**quorum, "x-delivery-limit": limits.MAX_DELIVERIES, "x-dead-letter-exchange": DEAD_LETTERS}
 
 
 def transient_arguments() -> dict[str, str | int]:
