@@ -32,3 +32,19 @@ def test_a_user_reads_the_diffs_approves_them_all_and_lands_them(tmp_path_factor
         assert "gained 3 commits" in project.run("land", "night").out
         assert read(repo.folder)["b.txt"].startswith("fixed") and not repo.git("status", "--porcelain")
         assert repo.git("rev-parse", "main") == repo.git("rev-parse", "waybill/night")
+
+
+def test_doctor_tries_the_test_command_where_a_check_would_run_it(tmp_path_factory):
+    with project_in(tmp_path_factory) as project:
+        write(Repo(project.folder / "app").folder, {"built.log": "git ignores this\n"})
+        agents = {
+            "coder": {"command": ["false"], "capabilities": ["edit"]},
+            "tests": {"command": ["cat", "built.log"]},
+            "paid": {"command": ["touch", str(project.folder / "paid")], "env": ["HOME"]},
+        }
+        fix = edit("fix", {"a.txt": ""}, accept=[{"agent": "tests"}, {"agent": "paid"}])
+        said = project.run("doctor", project.plan(fix, agents=agents, repos={"app": {"url": "app"}})).out
+        assert "check tests: it fails in a fresh worktree of app" in said and "cat: built.log" in said
+        repos = {"app": {"url": "app", "setup": ["sh", "-c", 'cp "$WAYBILL_CHECKOUT/built.log" .']}}
+        assert "check tests: it passes" in project.run("doctor", project.plan(fix, agents=agents, repos=repos)).out
+        assert not (project.folder / "paid").exists() and not project.home.exists()

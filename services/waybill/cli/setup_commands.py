@@ -29,7 +29,8 @@ def init(
 @app.command()
 def doctor(
     plan: Annotated[
-        Path | None, Argument(metavar="[PLAN]", help="Check that the team suits it.", readable=False)
+        Path | None,
+        Argument(metavar="[PLAN]", help="Check that the team suits it, and run its test commands.", readable=False),
     ] = None,
     team: Team = None,
     as_json: Json = False,

@@ -10,6 +10,7 @@ from waybill.agents.prices import unpriced
 from waybill.cli.doctor import Result
 from waybill.cli.doctor.servers import examine_servers
 from waybill.cli.doctor.tools import Tools
+from waybill.cli.doctor.trials import try_checks
 from waybill.cli.execution import FAILED
 from waybill.cli.loading import checked_team
 from waybill.cli.text import counted, indented, show, show_json
@@ -49,12 +50,13 @@ async def _examine(plan: Path | None, team: Path | None) -> AsyncIterator[Result
     else:
         for result in await examine_servers(settings):
             yield result
-    team_file = None
+    team_file, graph = None, None
     if plan:
         try:
             loaded = load_plan(plan)
             team_file = checked_team(loaded, team)
             check_prices(loaded.graph, team_file.team)
+            graph = loaded.graph
             yield Result("ok", f"plan {plan}", "the team has the agents and capabilities that it needs")
         except WaybillError as error:
             yield Result(
@@ -69,10 +71,14 @@ async def _examine(plan: Path | None, team: Path | None) -> AsyncIterator[Result
     except WaybillError as error:
         yield Result("problem", "team", str(error))
         return
-    async for result in _agents(team_file, settings.home):
-        yield result
-    async for result in _repositories(team_file, settings.home):
-        yield result
+    is_sound = True
+    for results in (_agents(team_file, settings.home), _repositories(team_file, settings.home)):
+        async for result in results:
+            is_sound &= result.level != "problem"
+            yield result
+    if graph and is_sound:
+        async for result in try_checks(graph, team_file, settings):
+            yield result
 
 
 async def _agents(team_file: TeamFile, home: Path) -> AsyncIterator[Result]:
