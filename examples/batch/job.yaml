@@ -10,7 +10,6 @@ taxonomy:
     fault: The app or the site does not work
     cancellation: Ending a subscription
 
-sources: [labellers.py, generate.py]    # an edit to these makes the stored answers stale
 stages:
   - agent: rules
     batch: {items: 1000}

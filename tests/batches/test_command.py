@@ -92,6 +92,17 @@ def test_what_an_answer_depends_on_is_in_its_key(project, desk):
     assert "job 'first' exists with other texts, or another prompt" in project.refused(*COMMAND, "--id", "first")
 
 
+def test_an_edit_to_the_agents_code_is_noticed_unless_sources_is_empty(project, desk):
+    desk.data(["cat 0"])
+    code = project.folder / "stage_agents.py"
+    for sources, asks in (({}, 2), ({"sources": []}, 3)):
+        desk.job(**sources)
+        project.run(*COMMAND)
+        code.write_text(f"{code.read_text()}# edited\n")
+        project.run(*COMMAND)
+        assert len(desk.calls()) == asks
+
+
 def test_a_sample_estimates_the_cost_and_is_kept(project, desk):
     texts = [f"cat {number}" for number in range(40)]
     desk.data(texts * 2)

@@ -2,13 +2,19 @@
 
 import csv
 import io
+import json
+import sys
 
 import pytest
+from waybill.batches.code import code_of
 from waybill.batches.loading import load_job
 from waybill.batches.reading import DataFile
 from waybill.batches.verdicts import Verdict
 from waybill.batches.writing import harmless, write_csv
 from waybill.contracts.errors import Refused
+from waybill.contracts.team import AgentSpec
+
+from tests.repos.support import write
 
 
 def texts(tmp_path, content, name="data.csv", column="text", encoding="UTF-8"):
@@ -44,6 +50,7 @@ def test_other_forms(tmp_path):
     assert texts(tmp_path, "id\ttext\r\n1\té\r\n".encode("utf-16"), "data.txt", encoding="utf-16") == ["é"]
     assert texts(tmp_path, 'a, "b\r\n\r\nc\u2028d', "data.txt", column=None) == ['a, "b', "c\u2028d"]
     assert texts(tmp_path, '\ufeff{"id": 1, "text": "a"}\n\n{"text": 2, "x": [1]}\n', "data.jsonl") == ["a", "2"]
+    assert texts(tmp_path, '\n[\n {"id": 1, "text": "a"},\n {"text": "b"}\n]\n', "data.json") == ["a", "b"]
 
 
 @pytest.mark.parametrize(
@@ -57,12 +64,17 @@ def test_other_forms(tmp_path):
         ("Title\nid;message\n1;a\n", {"column": "mesage"}, "did you mean 'message'"),
         ("id,kind,body\n1,text,a\n", {}, "no column 'text'; known: body, id, kind"),
         ("text,text\na,b\n", {}, "2 columns called 'text'"),
-        ('{"text": "a"}\n["b"]\n', {"name": "d.jsonl"}, "d.jsonl:2: JSON Lines has one object"),
+        ('{"text": "a"}\n["b"]\n', {"name": "d.jsonl"}, "d.jsonl:2: each line, or each item of a list, must be"),
+        ('{"text": "a"}\n{"text": \n', {"name": "d.jsonl"}, "d.jsonl:2: JSON Lines has one object"),
+        ('\n[{"text": "a"},\n]', {"name": "d.json"}, "d.json:3: this is no JSON list"),
+        ("[" + '{"text": "a"},\n' * 300_000, {"name": "d.json"}, "d.json:1: a JSON list may have 4,000,000"),
+        (json.dumps(dict.fromkeys(range(16_385))), {"name": "d.jsonl"}, "more than 16,384 different keys"),
+        ('id,text\n1,"' + ("x" * 999 + "\n") * 4_001, {}, "data.csv:2: a cell has over 4,000,000"),
         ("x" * 4_000_001, {}, "data.csv:1: the line has more than"),
         ("", {}, "is empty"),
         ("```csv\ntext\na\n```\n", {}, "Markdown fence"),
     ],
-    ids=range(12),
+    ids=range(17),
 )
 def test_refusals(tmp_path, content, options, message):
     with pytest.raises(Refused, match=message):
@@ -100,6 +112,7 @@ JOB = "taxonomy:\n  name: t\n  version: 2\n  labels: [yes, no]\n"
         ("stages:\n- agent: a\n  accept:\n  - expect: '{{ outptu }}'", r"job.yaml:8: stages\[0\].accept\[0\].expect"),
         ("  migrate: {1: {maybe: yse}}\nagent: a", "job.yaml:5: .*did you mean 'yes'"),
         ("  migrate: {2: {maybe: yes}}\nagent: a", "job.yaml:5: .*below 2"),
+        ("agent: a\nbatch: {items: 5001}", "job.yaml:6: batch.items: it must be at most 5000"),
         ("agent: a\nsources: [gone.py]", "job.yaml:6: sources: gone.py cannot be read"),
     ],
 )
@@ -107,3 +120,24 @@ def test_faults_in_a_job_file(tmp_path, rest, message):
     (tmp_path / "job.yaml").write_text(JOB + rest)
     with pytest.raises(Refused, match=message):
         load_job(tmp_path / "job.yaml")
+
+
+@pytest.mark.parametrize(
+    ("agent", "found"),
+    [
+        ({"python": "pkg.main:label"}, "pkg/__init__.py pkg/main.py pkg/words.py shared.py"),
+        ({"command": [sys.executable, "-m", "shared"]}, "shared.py"),
+        ({"command": [sys.executable, "bin/run.py", "--log", "calls.log"]}, "bin/beside.py bin/run.py"),
+        ({"command": ["./label", "x" * 5_000]}, "label"),
+        (
+            {"model": "openai:any", "tools": ["read", "shared:look"], "skills": ["skills"]},
+            "shared.py skills/a/SKILL.md",
+        ),
+    ],
+)
+def test_an_agents_code_is_what_it_runs_and_what_that_imports_from_the_folder(tmp_path, agent, found):
+    files = {"pkg/main.py": "import json\nfrom . import words", "pkg/words.py": "def f():\n  from shared import x"}
+    others = "pkg/__init__.py pkg/unused.py shared.py bin/beside.py calls.log label skills/a/SKILL.md"
+    write(tmp_path, files | {"bin/run.py": "import beside"} | dict.fromkeys(others.split(), ""))
+    paths = code_of(AgentSpec.model_validate(agent), tmp_path)
+    assert sorted(str(path.relative_to(tmp_path)) for path in paths) == found.split()

@@ -34,8 +34,8 @@ class Stage(PlanStep):
     prompt: str | None = None
     model: str | None = None
     options: dict[str, JsonValue] = Field(default={}, description="Anything else that the agent should be told")
-    source_files: list[str] = Field(
-        default=[], alias="sources", description="Files that decide its answers, such as the agent's code"
+    source_files: list[str] | None = Field(
+        default=None, alias="sources", description="Files that decide its answers, beside the agent's code; [] for none"
     )
     batch: BatchSize = Field(default_factory=BatchSize)
     max_asks: int = Field(default=3, ge=1, le=10, description="For an item that gets no valid answer")

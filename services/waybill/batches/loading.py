@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from waybill.batches.code import code_of
 from waybill.batches.job import FIXED_OPTIONS, JobDocument, Stage
 from waybill.batches.taxonomy import Taxonomy
 from waybill.contracts.errors import Invalid, Problem, Refused
@@ -39,6 +40,14 @@ class Job:
         """A batch's input, less its items."""
         told = {"prompt": stage.prompt, "model": stage.model, "options": stage.options}
         return told | {"sources": self.sources.get(stage.id), "taxonomy": self.taxonomy.for_agents()}
+
+    def hash_sources(self, team: Team, team_folder: Path) -> None:
+        for stage in self.stages:
+            paths = {self.path.parent / name for name in stage.source_files or ()}
+            if stage.source_files != [] and (spec := team.agents.get(stage.agent or "")):
+                paths |= code_of(spec, team_folder)
+            if hashes := sorted(map(_hash_of, {path.resolve() for path in paths})):
+                self.sources[stage.id] = digest(hashes)[:16]
 
     def graphs(self, team: Team | None = None) -> list[Graph]:
         """The plan of each stage, checked against the team if there is one."""
@@ -74,7 +83,7 @@ def load_job(path: Path) -> Job:
         name = document.name or _as_name(document.taxonomy.name)
         job = Job(path, name, document.taxonomy, document.budget, list(_stages(document)), team, tree)
         problems.extend([*document.taxonomy.problems(), *_stage_problems(job)])
-        _hash_sources(job, problems)
+        problems.extend(_unreadable_sources(job))
         problems.raise_any()
     except Invalid as error:
         raise _reported(path, tree, error.problems) from None
@@ -107,17 +116,18 @@ def _stage_problems(job: Job) -> Iterator[Problem]:
             yield Problem(at(("budget",)), "'budget' goes at the top, for the whole job; 'item_budget' is for a batch")
 
 
-def _hash_sources(job: Job, problems: Problems) -> None:
+def _unreadable_sources(job: Job) -> Iterator[Problem]:
     for number, stage in enumerate(job.stages):
-        hashes = []
-        for name in stage.source_files:
+        for name in stage.source_files or ():
             try:
-                with (job.path.parent / name).open("rb") as file:
-                    hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+                (job.path.parent / name).open("rb").close()
             except OSError as error:
-                problems.add(job.place(number, ("sources",)), f"{name} cannot be read: {error.strerror}")
-        if hashes:
-            job.sources[stage.id] = digest(sorted(hashes))[:16]
+                yield Problem(job.place(number, ("sources",)), f"{name} cannot be read: {error.strerror}")
+
+
+def _hash_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _in_stage(path: Keys) -> Keys:

@@ -1,9 +1,10 @@
 """Data files as people save them: tables, JSON Lines and plain text. Each is read once, a row at a time."""
 
 import csv
+import io
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -52,6 +53,10 @@ class DataFile:
             raise Refused(f"{self.path} has {len(places)} columns called {name!r}; rename all but one")
         return places[0] if places else None
 
+    def names_any(self, names: Iterable[str | None], start: int) -> bool:
+        """Whether the columns from `start` on have one of these."""
+        return any(_places(name, self.columns[start:]) for name in names if name)
+
     def no_such_column(self, name: str) -> Refused:
         known = {column.strip()[:60] for column in self.columns} - {""}
         return Refused(f"{self.path} has no column {name!r}{nearest(name, known)}")
@@ -84,22 +89,49 @@ class DataFile:
 
     def _json_lines(self) -> Iterator[Row]:
         places: dict[str, int] = {}
-        for number, line in enumerate(self._lines(), 1):
-            if not line.strip():
-                continue
-            try:
-                record = json.loads(line)
-            except (ValueError, RecursionError) as error:
-                cause = f"{error.msg} (column {error.colno})" if isinstance(error, json.JSONDecodeError) else error
-                raise self.fault(number, f"JSON Lines has one object on each line, and this is none: {cause}") from None
+        for number, record in self._json_values():
             if not isinstance(record, dict):
-                raise self.fault(number, 'JSON Lines has one object on each line, such as {"text": "…"}')
+                raise self.fault(number, 'each line, or each item of a list, must be an object such as {"text": "…"}')
             for key in record:
                 if places.setdefault(key, len(places)) == len(self.columns):
                     self.columns.append(clean(key))
             if len(places) > MAX_COLUMNS:
                 raise self.fault(number, f"the objects have more than {MAX_COLUMNS:,} different keys, the limit")
-            yield Row(number, [_cell(record.get(key)) for key in places])
+            cells = [""] * len(places)
+            for key, value in record.items():
+                cells[places[key]] = _cell(value)
+            yield Row(number, cells)
+
+    def _json_values(self) -> Iterator[tuple[int, Any]]:
+        lines, is_first = self._lines(), True
+        for number, line in enumerate(lines, 1):
+            if is_first and line.lstrip().startswith("["):
+                listed = self._parsed(number, self._whole(number, chain([line], lines)), "this is no JSON list")
+                yield from ((number, item) for item in listed)
+                return
+            if line.strip():
+                is_first = False
+                yield (
+                    number,
+                    self._parsed(number, line.rstrip(), "JSON Lines has one object on each line, and this is none"),
+                )
+
+    def _whole(self, number: int, lines: Iterator[str]) -> str:
+        text = io.StringIO()
+        for line in lines:
+            text.write(line)
+            if text.tell() > MAX_ROW_CHARS:
+                advice = "write one object on each line, as `jq -c '.[]'` does"
+                raise self.fault(number, f"a JSON list may have {MAX_ROW_CHARS:,} characters; {advice}")
+        return text.getvalue()
+
+    def _parsed(self, number: int, text: str, complaint: str) -> Any:
+        try:
+            return json.loads(text)
+        except json.JSONDecodeError as error:
+            raise self.fault(number + error.lineno - 1, f"{complaint}: {error.msg} (column {error.colno})") from None
+        except (ValueError, RecursionError) as error:
+            raise self.fault(number, f"{complaint}: {error}") from None
 
     def _table(self) -> Iterator[Row]:
         csv.field_size_limit(MAX_ROW_CHARS)

@@ -52,7 +52,8 @@ class Worksheet:
     def fill(self, data: DataFile, labelled: str | None, taxonomy: Taxonomy) -> None:
         width, text_at, truth_at = 0, None, None
         for line, cells in data.rows:
-            if width != (width := len(data.columns)):
+            known, width = width, len(data.columns)
+            if width > known and data.names_any((data.column, labelled), known):
                 text_at, truth_at = data.place_of(data.column), data.place_of(labelled) if labelled else None
             text = _cell(cells, text_at).replace("\r\n", "\n").replace("\r", "\n")
             text = unicodedata.normalize("NFC", text)

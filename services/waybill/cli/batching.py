@@ -121,11 +121,12 @@ async def _label(job: Job, sheet: Worksheet, given: Arguments) -> Summary:
 @asynccontextmanager
 async def _client(job: Job, team_path: Path | None) -> AsyncIterator[Client]:
     settings = load_settings()
+    team_file = find_team(PlanFile(job.path, job.graphs()[0], job.team, None), team_path)
     if settings.api_url() is None:
-        team_file = find_team(PlanFile(job.path, job.graphs()[0], job.team, None), team_path)
         if team_file is None:
             raise Refused(f"there is no waybill.yaml here or beside {job.path}; give --team FILE, or add 'agents:'")
         needed = {agent for graph in job.graphs(team_file.team) for agent in agents_of(graph)}
+        job.hash_sources(team_file.team, team_file.folder)
         async with embedded(settings, team_file, needed) as here:
             yield here
         return
@@ -135,7 +136,8 @@ async def _client(job: Job, team_path: Path | None) -> AsyncIterator[Client]:
         agents = (await patiently(look, FIRST_CONTACT_SECONDS, client.on_outage)).agents
         if not agents:
             raise Refused("the fleet has no team yet; run `waybill team apply`")
-        job.graphs(Team.model_validate({"agents": agents}))
+        job.graphs(team := Team.model_validate({"agents": agents}))
+        job.hash_sources(team, team_file.folder if team_file else job.path.parent)
         yield client
 
 
