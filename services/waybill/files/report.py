@@ -37,7 +37,7 @@ def syntax_fault(error: Any, text: str) -> tuple[int, str]:
     line = lines[mark.line] if mark.line < len(lines) else ""
     if line.startswith("```"):
         return mark.line + 1, "this is a Markdown fence, not YAML; delete the ``` lines"
-    if "mapping values" in error.problem and (spaced := re.search(r":\xa0", text)):
+    if re.search("mapping values|expected ':'", error.problem) and (spaced := re.search(r":\xa0", text)):
         return text.count("\n", 0, spaced.start()) + 1, "a no-break space (U+00A0) follows ':'; use an ordinary one"
     if re.match(r"[ -]*\t", line):
         return mark.line + 1, "the line is indented with a tab; YAML takes only spaces"
