@@ -21,12 +21,16 @@ def requeue(turn: Turn, step: Step, kind: str, delay_seconds: float = 0, **chang
 def retry(turn: Turn, step: Step, error: str, *, cut_short: bool, delay_seconds: float = 0) -> None:
     """After a closed attempt. `cut_short` means that nobody knows how far it got."""
     if cut_short and step.unsafe:
-        text = f"Step {step.id} is not safe to repeat, and its attempt was cut short: {error}"
-        escalate(turn, step, error, text, to_person=True)
+        ask_before_repeating(turn, step, error)
     elif policy.attempts_left(turn.state, step) <= 0:
         fail(turn, step, f"{error} (attempt {step.charged} of {step.charged})")
     else:
         requeue(turn, step, "retry", delay_seconds, error=error)
+
+
+def ask_before_repeating(turn: Turn, step: Step, error: str) -> None:
+    text = f"Step {step.id} is not safe to repeat, and its attempt was cut short: {error}"
+    escalate(turn, step, error, text, to_person=True)
 
 
 def fail(turn: Turn, step: Step, error: str, *, decided: bool = False) -> None:

@@ -84,8 +84,8 @@ def finish_from_journal(turn: Turn, step: Step) -> bool:
     for record in sorted(filter(None, records), key=lambda record: record.place != place):
         if record.fingerprint != own or not (record.place == place or _may_serve_another_item(turn, step)):
             continue
-        if record.cut_short:
-            failure.retry(turn, step, "it had begun under an earlier plan version", cut_short=True)
+        if record.cut_short:  # even if the new version calls it repeatable
+            failure.ask_before_repeating(turn, step, "it had begun under an earlier plan version")
             return True
         if record.result is not None and record.number >= oldest:
             facts = {"ran_in": record.number, "reused": record.step_id}
