@@ -8,6 +8,7 @@ from waybill.contracts.errors import Conflict, Unavailable
 from waybill.contracts.wire import seal
 from waybill.core.commands import Cancel
 from waybill.ledger.transaction import Transaction
+from waybill.orchestrator.writer import CALM_TURNS
 
 from tests.ledger.driver import VARIED, VARIED_OUTPUT, Driver, dump, new_writer, query, submit
 
@@ -111,6 +112,56 @@ async def test_a_writer_sees_a_cancel_that_another_committed(driver, connect):
         pass
     assert not driver.starts
     assert (await driver.ledger.history.run("r")).state == "CANCELLED"
+
+
+async def calm(driver):
+    for _ in range(CALM_TURNS + 1):
+        await driver.commit()
+
+
+async def test_a_calm_writer_commits_a_report_with_no_transaction_of_several_statements(driver, ledger, monkeypatch):
+    await driver.commit(submit("r"))
+    await calm(driver)
+    monkeypatch.setattr(Transaction, "seen", None)
+    monkeypatch.setattr(ledger, "transaction", None)
+    assert await driver.finish("r") == "ab"
+    assert (await ledger.audit.compare("r")).differences == []
+
+
+@pytest.mark.parametrize("has_to_read", [False, True])
+async def test_a_calm_writer_sees_another_writers_commit(driver, ledger, connect, has_to_read):
+    await driver.commit(submit("r"))
+    await calm(driver)
+    await new_writer(await connect()).commit([Cancel("r")], driver.now)
+    await driver.commit(driver.reports.pop(), *[submit("other")] * has_to_read)
+    assert not driver.starts
+    assert (await ledger.history.run("r")).state == "CANCELLED"
+    assert (await ledger.audit.compare("r")).differences == []
+
+
+async def test_a_calm_writer_knows_a_message_id_that_came_before(driver, ledger):
+    await driver.commit(submit("r"))
+    await driver.advance()
+    done = driver.reports.pop()
+    await driver.commit(done)
+    await calm(driver)
+    other = done.report.model_copy(update={"traceparent": "other"})
+    (refusal,) = (await driver.commit(done._replace(report=other, payload=seal(other)))).refusals.values()
+    assert "came before with another payload" in str(refusal)
+
+
+@pytest.mark.parametrize("location", ["postgres"], indirect=True)
+async def test_a_calm_writer_waits_for_the_lock_and_then_sees_what_its_holder_wrote(driver, ledger, connect):
+    await driver.commit(submit("r"))
+    await calm(driver)
+    other = await connect()
+    async with other.transaction() as locked:
+        committing = asyncio.create_task(driver.advance())
+        while not await query(other, "SELECT 1 FROM pg_locks WHERE NOT granted"):
+            await asyncio.sleep(0.01)
+        await locked.mark("another", 1000)
+    await committing
+    assert (await ledger.history.step("r", "first"))[1].epoch > 1000
 
 
 async def test_writers_at_once_give_one_run_and_distinct_dispatch_numbers(connect, ledger):

@@ -124,6 +124,38 @@ def test_a_request_on_a_ticket_that_was_already_settled_goes_round_again_at_no_c
     assert world.step("second").attempts == len(world.ran("second")) == 1
 
 
+def crowd(stage):
+    """Twelve quick steps, up to the first bundle that fills more than one ticket of a report."""
+    world = stage({"a": (echo, {"concurrency": 8})}, limits={"MAILBOX_WINDOW": 2, "MAILBOX_SLOTS": 2})
+    world.submit([step("s", "a", "{{ item }}", for_each=list(range(12)))])
+    done = world.catch("step.done")
+    assert done.envelope["body"]["spare_tickets"] >= 1
+    return world, done
+
+
+def test_spare_tickets_are_filled_past_the_mailbox_and_leave_it_slots(stage):
+    world, done = crowd(stage)
+    assert world.workers[0].protocol.roster.free("a") >= 1
+    world.deliver(done)
+    world.check()
+    assert world.output() == list(range(12))
+    causes = [each.granted_on for each in world.steps().values()]
+    assert causes.count(done.envelope["message_id"]) == 1 + done.envelope["body"]["spare_tickets"]
+
+
+def test_a_repeated_request_does_not_start_again_on_another_ticket_of_its_report(stage):
+    world, done = crowd(stage)
+    with world.trap("step.request") as caught:
+        world.deliver(done)
+    first = next(each for each in caught if each.envelope.get("causation_id") == done.envelope["message_id"])
+    world.deliver(first)
+    world.until(lambda: first.envelope["dispatch"] not in world.workers[0].protocol.attempts)
+    assert done.envelope["message_id"] in world.workers[0].protocol._tickets
+    world.deliver(first, *caught)
+    world.check()
+    assert len(world.executions) == 12
+
+
 def test_the_same_id_with_another_payload_is_a_dead_letter(stage):
     world = stage({"a": echo})
     world.submit([step("s", "a", "true")])

@@ -42,6 +42,7 @@ EXPECTED = [
     *("reservation waits", "granted after a pause", "gave way to priority", "risky start", "agent decides"),
     *("round changed nothing", "result reused", "attempt superseded", "tick", "tick caught up"),
     *("granted ahead", "dead letter", "report refused", "stray attempt", "effect undone", "cold cache compared"),
+    *("spare ticket filled", "presumed rightly", "presumed wrongly"),
 ]
 
 
@@ -84,6 +85,10 @@ class Coverage:
         self.on_path(f"{call.op} {call.outcome}" if call.op == "effect.end" else f"{call.op}: {answer.outcome}")
 
     def on_commit(self, orchestrator, items, commit):
+        causes = [step.granted_on for step in commit.changes.steps.values() if step.lane == "owned"]
+        self.counts["spare ticket filled"] += len(causes) - len(set(causes))
+        self.counts.update(orchestrator.world.database.presumptions)
+        orchestrator.world.database.presumptions.clear()
         for place, item in enumerate(items):
             if isinstance(item, DeadLetter):
                 self.on_path("dead letter")

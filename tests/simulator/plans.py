@@ -10,6 +10,7 @@ TRAITS = {
     traits.grouped: 1,
     traits.fanned_out: 2,
     traits.approval: 1,
+    traits.swarming: 2,
     features.form: 1,
     features.tolerant: 1.5,
     features.narrow: 1,

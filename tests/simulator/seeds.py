@@ -48,12 +48,14 @@ def simulate(seed, write=None):
     size = random.choices(list(SIZES), SIZES.values())[0]
     author, embedded = Author(random, cast, size), random.random() < 0.12
     pages = {name: random.randint(1, 3) for name in ("PAGE_STEPS", "MAILBOX_WINDOW", "BACKLOG_PAGE")}
+    # So that small, slow teams take them too.
+    shortcuts = {"CALM_TURNS": random.randint(0, 2), "MAILBOX_SLOTS": 0, "SPARE_SECONDS": 1, "MAILBOX_WINDOW": 1}
     with World(
         _agents(author),
         workers=0,
         orchestrators=0,
         lease_seconds=10 if random.random() < 0.01 else 2.5,
-        limits=pages if random.random() < 0.3 else {},
+        limits=(pages if random.random() < 0.3 else {}) | (shortcuts if random.random() < 0.3 else {}),
         seed=random.getrandbits(64),
     ) as world:
         if limits := {key: limit for key in features.KEYS if (limit := author.limit(features.keyed))}:
@@ -80,7 +82,7 @@ def _agents(author):
         capabilities = [CAPABILITY, "send"] if name == RISKY else [CAPABILITY]
         limit = author.limit(features.throttled)
         keys = features.KEYS[:1] if limit and author.random.random() < 0.2 else []
-        concurrency = author.random.choice((1, 2, 4))
+        concurrency = author.random.choice((1, 2, 4, 8))
         return {"concurrency": concurrency, "capabilities": capabilities, "limit": limit, "keys": keys}
 
     names = DOERS if features.risky in author.traits else AGENTS

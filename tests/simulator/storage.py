@@ -22,6 +22,7 @@ class Database(SqliteDatabase):
     def __init__(self):
         super().__init__(":memory:")
         self.up = True
+        self.presumptions = []  # how each commit of one statement went
         self._rolled_back = None
         finish(migrate(self))
 
@@ -33,6 +34,7 @@ class Database(SqliteDatabase):
         for (table,) in self.rows("SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'migrations'"):
             self.rows(f"DELETE FROM {table}")
         self.up = True
+        self.presumptions.clear()
         self._spare.append(self)
 
     def reading(self):
@@ -42,6 +44,11 @@ class Database(SqliteDatabase):
     def writing(self):
         self._reach()
         return super().writing() if self._rolled_back is None else self._doomed()
+
+    async def write_if(self, *arguments):
+        is_met = await super().write_if(*arguments)
+        self.presumptions.append("presumed rightly" if is_met else "presumed wrongly")
+        return is_met
 
     def rows(self, query, *arguments):
         """For checkers, which see through an outage."""

@@ -14,6 +14,13 @@ def fanned_out(author, step, least=0):
         step.items = named or list(range(author.random.randint(least, author.size + 1)))
 
 
+def swarming(author, step):
+    """So many quick steps that workers offer spare slots."""
+    if step.items is None and not step.in_item:
+        step.items = list(range(12))
+        step.script.acts[:] = [scripts.Work(author.random.choice((0, 0.002)))]
+
+
 def grouped(author, step):
     if not step.in_item:
         fanned_out(author, step)

@@ -7,7 +7,13 @@ from pydantic import Field, SerializeAsAny
 from waybill.contracts.calls import Call, CallAnswer, Message, Usage
 from waybill.contracts.commits import Change, Commit, CommitId
 from waybill.contracts.fields import QueueName
-from waybill.contracts.limits import MAX_ERROR_CHARS, MAX_FILES_PER_STEP, MAX_RECORDS_PER_ATTEMPT, MAX_SUMMARY_CHARS
+from waybill.contracts.limits import (
+    MAX_ERROR_CHARS,
+    MAX_FILES_PER_STEP,
+    MAX_RECORDS_PER_ATTEMPT,
+    MAX_SPARE_TICKETS,
+    MAX_SUMMARY_CHARS,
+)
 from waybill.contracts.receipt import Finding
 from waybill.contracts.talk import Brief
 from waybill.contracts.values import Files, Value
@@ -90,7 +96,7 @@ class RequestBody(Message):
 
 
 class Request(Header):
-    """With an `owner_epoch` it is its own grant, good only for the ticket that `causation_id` names."""
+    """With an `owner_epoch` it is its own grant, good only for a ticket of the report that `causation_id` names."""
 
     kind: Literal["step.request"]
     input_ref: Value
@@ -167,6 +173,9 @@ class Ending(Progress):
 
     slept_seconds: float | None = Field(default=None, ge=0, description="How long its machine was suspended")
     ticket: bool = Field(default=False, description="The slot is kept for one request, until this report is settled")
+    spare_tickets: int | None = Field(
+        default=None, ge=0, le=MAX_SPARE_TICKETS, description="Free slots that are kept likewise, beside the `ticket`"
+    )
     records: Files | None = Field(
         default=None, max_length=MAX_RECORDS_PER_ATTEMPT, description="Logs and the like; no part of the result"
     )

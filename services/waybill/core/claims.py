@@ -19,7 +19,7 @@ def on_accept(turn: Turn, step: Step, accept: Accept) -> None:
     # The hash tells this request from one that an earlier ledger left in the mailbox.
     is_wanted = step.lane == "mailed" and accept.input_hash == value_hash(step.input)
     if is_wanted and turn.team and still_stands(turn, step) and not _must_give_way(turn, turn.team, step):
-        owned = dispatch.ownership(turn, turn.team, step, step.holds, accept.reply_to, accept.message_id)
+        owned = dispatch.ownership(turn, turn.team, step, step.holds, accept)
         if step.wake_at is not None:
             owned |= {"wake_at": None, "timeout_seconds": min(step.timeout_seconds, budgets.lapsed(turn, step)[1])}
         acknowledge(turn, step, f"{accept.sender}@{accept.reply_to}", **owned)

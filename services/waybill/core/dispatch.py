@@ -6,6 +6,7 @@ A queued step stands in one line: its agent's, or that of the hold which it last
 from collections import deque
 from typing import Any
 
+from waybill.contracts.envelope import Report
 from waybill.contracts.limits import MAILBOX_WINDOW, PAGE_STEPS
 from waybill.contracts.receipt import State
 from waybill.contracts.team import MERGE, Team
@@ -38,6 +39,14 @@ def dispatch_all(turn: Turn) -> None:
             _dispatch(turn, turn.team, turn.lines_left[0])
             del turn.to_dispatch[turn.lines_left.popleft()]
     turn.to_dispatch.clear()
+
+
+def return_tickets(turn: Turn) -> None:
+    """A report whose tickets have all been filled is settled by those requests."""
+    for left in turn.tickets.values():
+        for report in {id(each): each for each in left}.values():
+            mail.reply_settled(turn, report)
+    turn.tickets.clear()
 
 
 def _dispatch(turn: Turn, team: Team, line: str) -> None:
@@ -110,7 +119,7 @@ def _send(turn: Turn, team: Team, step: Step) -> Obstacle | None:
             return obstacle
         tickets = turn.tickets[agent]
         if tickets and policy.may_grant_ahead(state, step) and not is_outranked(turn, step):
-            _request(turn, team, step, admission, ownership(turn, team, step, admission.holds, *tickets.popleft()))
+            _request(turn, team, step, admission, ownership(turn, team, step, admission.holds, tickets.popleft()))
         elif state.backlog(agent).mailed.total() < MAILBOX_WINDOW:
             _request(turn, team, step, admission, {"lane": "mailed"})
         else:
@@ -141,14 +150,14 @@ def _request(turn: Turn, team: Team, step: Step, admission: Admission, place: di
     mail.send_request(turn, step)
 
 
-def ownership(turn: Turn, team: Team, step: Step, held: dict[str, float], worker: str, cause: str) -> dict[str, Any]:
-    """The fields that open an attempt, whose grant names the accept or ticket `cause`."""
+def ownership(turn: Turn, team: Team, step: Step, held: dict[str, float], cause: Report) -> dict[str, Any]:
+    """The fields that open an attempt, whose grant answers the `cause`: an accept, or a report with a ticket."""
     kept = holds.pass_gates(turn, team, step, held)
     return {
         "lane": "owned",
-        "owner": worker,
+        "owner": cause.reply_to,
         "epoch": turn.state.next_number(),
-        "granted_on": cause,
+        "granted_on": cause.message_id,
         "attempts": step.attempts + 1,
         "charged": step.charged + 1,
         **({"holds": kept} if held else {}),

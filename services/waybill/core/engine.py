@@ -77,6 +77,7 @@ def decide(turn: Turn, events: Sequence[Event], refusals: dict[int, Refused]) ->
                 turn.then(dispatch.dispatch_all)
         if needs := _work(turn):
             yield needs
+    dispatch.return_tickets(turn)
 
 
 def _work(turn: Turn) -> list[Need]:

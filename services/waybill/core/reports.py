@@ -9,7 +9,7 @@ from waybill.contracts.receipt import State
 from waybill.core import budgets, calls, claims, endings, failure, holds, mail, policy, reuse, stopping
 from waybill.core.events import Received
 from waybill.core.state import Step
-from waybill.core.turn import Ticket, Turn
+from waybill.core.turn import Turn
 
 Ending = Done | Failed | Handoff
 FromOwner = Started | CallRequest | Ending
@@ -55,9 +55,10 @@ def _from_owner(turn: Turn, step: Step, report: FromOwner, event: Received) -> N
         pause = min(report.body.retry_after_seconds, MAX_PAUSE_SECONDS)
         turn.set_pace(holds.agent_hold(step.agent), turn.now + pause)
     if report.body.ticket:
-        turn.tickets[report.sender].append(Ticket(report.reply_to, report.message_id))
+        turn.tickets[report.sender] += [report] * (1 + (report.body.spare_tickets or 0))
         turn.to_dispatch[report.sender] = None
-    mail.reply_settled(turn, report)
+    else:
+        mail.reply_settled(turn, report)
     if turn.notes:
         turn.notes.endings.append(report)
     facts: dict[str, Any] = {"usage": report.body.usage} if report.body.usage else {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from waybill.contracts.envelope import ORCHESTRATOR, Order
+from waybill.contracts.envelope import ORCHESTRATOR, Order, Report
 from waybill.contracts.errors import StepError
 from waybill.contracts.receipt import Receipt, State, receipt_json
 from waybill.contracts.team import USER, Team
@@ -29,13 +29,6 @@ class StoredReceipt(NamedTuple):
     seq: int
     body: bytes
     hash: str
-
-
-class Ticket(NamedTuple):
-    """A slot that a worker keeps free until the report with this id is settled."""
-
-    worker: str
-    message_id: str
 
 
 class Computation(NamedTuple):
@@ -82,7 +75,7 @@ class Turn:
         self.to_dispatch: dict[str, None] = {}  # lines, in a fixed order
         self.lines_left: deque[str] = deque()  # of one pass over those, whose order a wait for rows must not change
         self.looked_at: Counter[str] = Counter()  # steps, by line; a wait for rows must not start the count again
-        self.tickets: defaultdict[str, deque[Ticket]] = defaultdict(deque)
+        self.tickets: defaultdict[str, deque[Report]] = defaultdict(deque)  # by agent: a report, for each slot offered
         self._at = iso_time(now)
 
     def then(self, rule: Callable[..., None], *arguments: Any) -> None:

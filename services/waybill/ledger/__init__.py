@@ -14,10 +14,11 @@ from waybill.ledger.history import History
 from waybill.ledger.holders import Holders
 from waybill.ledger.jobs import Jobs
 from waybill.ledger.migrate import migrate
+from waybill.ledger.presuming import presuming
 from waybill.ledger.schedules import Schedules
 from waybill.ledger.teams import Teams
 from waybill.ledger.tokens import Tokens
-from waybill.ledger.transaction import Transaction, transaction
+from waybill.ledger.transaction import Head, Transaction, transaction
 from waybill.ledger.upkeep import Upkeep
 
 
@@ -43,6 +44,10 @@ class Ledger:
 
     def transaction(self) -> AbstractAsyncContextManager[Transaction]:
         return transaction(self.database, self.project)
+
+    def presuming(self, head: Head) -> AbstractAsyncContextManager[Transaction]:
+        """Raises Mistaken unless that is still the head, and the messages that it is asked about are new."""
+        return presuming(self.database, self.project, head)
 
 
 async def open_database(location: Path | str) -> Database:

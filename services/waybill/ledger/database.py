@@ -39,6 +39,9 @@ class Database(Protocol):
     def writing(self) -> AbstractAsyncContextManager[Session]:
         """Commits durably at the end of the block."""
 
+    async def write_if(self, project: str, rows: dict[Table, list[Row]], condition: str, *arguments: Any) -> bool:
+        """A whole commit, if the query finds a row. Its `$1` is the project, and the arguments follow."""
+
     async def place(self, session: Session) -> str:
         """Where the ledger is. A copy of it gives another answer."""
 

@@ -15,6 +15,7 @@ from waybill.ledger.database import Row, Session, Table
 _SETTINGS = {
     "application_name": "waybill",
     "synchronous_commit": "on",
+    "default_transaction_isolation": "read committed",
     # A frozen orchestrator loses the project's lock.
     "idle_in_transaction_session_timeout": "8s",
     # Every query has an index. A plan made while the tables were small must not outlive that.
@@ -43,16 +44,17 @@ _MISCONFIGURED = (
 
 
 @cache
-def _insert(tables: tuple[Table, ...]) -> str:
-    parts, place = [], 1
+def _insert(tables: tuple[Table, ...], condition: str, place: int) -> str:
+    """It gives the rows of the condition, which has the parameters up to `place`. With none, it inserts nothing."""
+    parts = [f"met AS MATERIALIZED ({condition})"]
     for table in tables:
-        arrays = ", ".join(f"${place + at}::{kind}[]" for at, kind in enumerate(table.columns.values(), 1))
+        arrays = ", ".join(f"unnest(${place + at}::{kind}[])" for at, kind in enumerate(table.columns.values(), 1))
         place += len(table.columns)
         parts.append(
             f"into_{table.name} AS (INSERT INTO {table.name} ({table.project_column}, {', '.join(table.columns)}) "
-            f"SELECT $1::text, * FROM unnest({arrays}) {table.on_conflict})"
+            f"SELECT $1::text, {arrays} WHERE EXISTS (SELECT FROM met) {table.on_conflict})"
         )
-    return f"WITH {', '.join(parts)} SELECT 1"
+    return f"WITH {', '.join(parts)} SELECT 1 FROM met"
 
 
 class _Session:
@@ -64,10 +66,13 @@ class _Session:
         return rows
 
     async def write(self, project: str, rows: dict[Table, list[Row]]) -> None:
+        if any(rows.values()):
+            await self.write_if(project, rows, "SELECT 1")
+
+    async def write_if(self, project: str, rows: dict[Table, list[Row]], condition: str, *arguments: Any) -> bool:
         tables = tuple(table for table in rows if rows[table])
-        if tables:
-            columns = [column for table in tables for column in zip(*rows[table], strict=True)]
-            await self._connection.fetch(_insert(tables), project, *columns)
+        columns = [column for table in tables for column in zip(*rows[table], strict=True)]
+        return bool(await self.fetch(_insert(tables, condition, 1 + len(arguments)), project, *arguments, *columns))
 
     async def run_script(self, script: str) -> None:
         await self._connection.execute(script)
@@ -87,13 +92,15 @@ class PostgresDatabase:
         return self._session("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def writing(self) -> AbstractAsyncContextManager[Session]:
-        return self._session("BEGIN ISOLATION LEVEL READ COMMITTED")
+        return self._session("BEGIN")
+
+    async def write_if(self, project: str, rows: dict[Table, list[Row]], condition: str, *arguments: Any) -> bool:
+        async with self._connection() as connection:
+            return await _Session(connection).write_if(project, rows, condition, *arguments)
 
     @asynccontextmanager
     async def _session(self, begin: str) -> AsyncIterator[Session]:
-        try:
-            pool = self._pool or await self._open()
-            connection = await pool.acquire(timeout=30)
+        async with self._connection() as connection:
             try:
                 await connection.execute(begin)
                 yield _Session(connection)
@@ -106,6 +113,14 @@ class PostgresDatabase:
                     async with asyncio.timeout(2):
                         await connection.execute("ROLLBACK")
                 raise
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[Any]:
+        try:
+            pool = self._pool or await self._open()
+            connection = await pool.acquire(timeout=30)
+            try:
+                yield connection
             finally:
                 await pool.release(connection, timeout=2)
         except _MISCONFIGURED as error:

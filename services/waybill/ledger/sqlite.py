@@ -87,6 +87,12 @@ class SqliteDatabase:
             if some:
                 self._connection.executemany(_insert(table), [(project, *row) for row in some])
 
+    async def write_if(self, project: str, rows: dict[Table, list[Row]], condition: str, *arguments: Any) -> bool:
+        async with self.writing():
+            if is_met := bool(await self.fetch(condition, project, *arguments)):
+                await self.write(project, rows)
+        return is_met
+
     async def run_script(self, script: str) -> None:
         # `executescript` would commit first, and so give up the lock.
         for statement in script.split(";\n"):

@@ -137,9 +137,12 @@ class Transaction:
         if receipts := by_run(changes.receipts):
             written[RECEIPTS] = as_rows(receipts.values())
             written[COMMITS] = [commit_row(position, changes, receipts)]
-        if receipts or self.has_news:
+        if receipts or self.has_news or others.get(rows.INBOX):
             written[rows.HEADS] = self._new_head(turn_name, counter, position)
-        await self.session.write(self.project, written | others)
+        await self._write_last(written | others)
+
+    async def _write_last(self, written: dict[Table, list[Row]]) -> None:
+        await self.session.write(self.project, written)
 
     async def mark(self, turn_name: str, counter: int) -> None:
         """Tell every other cache that it is out of date."""

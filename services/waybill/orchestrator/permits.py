@@ -101,6 +101,6 @@ class Permits:
 
 def _failed(report: Report, why: str) -> Failed:
     ending: Ending = report.body  # type: ignore[union-attr, assignment]
-    kept = ending.model_dump(include={"started_at", "accepted_at", "usage", "slept_seconds", "ticket"})
+    kept = ending.model_dump(include={"started_at", "accepted_at", "usage", "slept_seconds", "ticket", "spare_tickets"})
     header = report.model_dump(exclude={"kind", "body", "input_ref"})
     return Failed(**header, kind="step.failed", body=FailedBody(reason="error", error=why, **kept))

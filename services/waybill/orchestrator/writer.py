@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from itertools import count
@@ -11,7 +12,7 @@ from pydantic_core import to_json
 
 from waybill.broker.addresses import is_transient
 from waybill.contracts.envelope import Order, Report
-from waybill.contracts.errors import Refused
+from waybill.contracts.errors import Refused, Unavailable
 from waybill.contracts.team import Team
 from waybill.contracts.topology import REPORTS, Speaker
 from waybill.contracts.wire import bundle, seal
@@ -26,7 +27,7 @@ from waybill.ledger.dead_letters import DEAD_LETTERS, DeadLetter
 from waybill.ledger.grants import GRANTS
 from waybill.ledger.rows import INBOX, OUTBOX
 from waybill.ledger.teams import read_team
-from waybill.ledger.transaction import Parcel, Transaction
+from waybill.ledger.transaction import Head, Parcel, Transaction
 from waybill.logs import logs_envelopes
 from waybill.orchestrator import ticks
 from waybill.orchestrator.permits import Permits
@@ -37,6 +38,9 @@ from waybill.telemetry.envelopes import log_envelope
 
 MAX_CACHE_BYTES = 24 * 1024**2
 MAX_CACHED_PLANS = 64
+# After so many commits with no other writer and no repeated report, it presumes the same of the next. A mistake costs
+# it the cache.
+CALM_TURNS = 8
 
 
 class Incoming(NamedTuple):
@@ -85,10 +89,24 @@ class Writer:
         self._turns = count(1)
         self._state = Slice(ledger.project, driver)
         self._cache_bytes = 0
+        self._head = Head()  # after its last commit
+        self._calm_turns = 0
 
     async def commit(self, items: Sequence[Item], now: float) -> Commit:
+        if self.last_turn and self._calm_turns >= CALM_TURNS:
+            try:
+                return await self._commit(self.ledger.presuming(self._head), items, now)
+            except Unavailable:
+                raise
+            except Exception:  # any other may come of what it presumed, and else comes again
+                pass
+        return await self._commit(self.ledger.transaction(), items, now)
+
+    async def _commit(
+        self, transaction: AbstractAsyncContextManager[Transaction], items: Sequence[Item], now: float
+    ) -> Commit:
         last_turn, self.last_turn = self.last_turn, None  # whatever goes wrong, the cache is dropped
-        async with self.ledger.transaction() as locked:
+        async with transaction as locked:
             await self._refresh(locked, last_turn)
             turn = Turn(self._state, self.team, now, f"{self._name}.{next(self._turns)}", self._lease_seconds)
             if self.is_service or self.tracing:
@@ -122,6 +140,7 @@ class Writer:
                 DEAD_LETTERS: [letter.as_row() for letter in letters],
             }
             await locked.write(turn.name, self._state.counter, turn.changes, others)
+        self._head = locked.head
         self.last_turn = None if turn.spoils_cache else locked.head.last_turn
         self._cache_bytes += locked.bytes_moved
         self._log(items, turn, letters)
@@ -151,6 +170,7 @@ class Writer:
     async def _refresh(self, locked: Transaction, last_turn: str | None) -> None:
         head = locked.head
         self.missed_turns |= head.last_turn != last_turn
+        self._calm_turns = self._calm_turns + 1 if head.last_turn == last_turn else 0
         if head.last_turn != last_turn or self._cache_bytes > MAX_CACHE_BYTES:
             graphs = self._state.graphs if len(self._state.graphs) <= MAX_CACHED_PLANS else {}
             self._state = Slice(self.ledger.project, self.driver, head.counter, graphs=graphs)
@@ -163,6 +183,8 @@ class Writer:
     ) -> tuple[dict[int, Event], dict[int, Row], list[DeadLetter], dict[int, Refused]]:
         """The events by their place in the batch, the new inbox rows, the dead letters, and the reports refused."""
         seen = await locked.seen([item.inbox_id for item in items if isinstance(item, Incoming)])
+        if seen:
+            self._calm_turns = 0
         events: dict[int, Event] = {}
         arrivals: dict[int, Row] = {}
         letters: list[DeadLetter] = []
@@ -201,12 +223,10 @@ def _pack(turn_name: str, mail: list[tuple[str, Order]]) -> list[Parcel]:
     """Requests for a shared mailbox go singly; all that is for one worker goes together."""
     messages: list[tuple[str, bytes]] = []
     direct: defaultdict[str, list[bytes]] = defaultdict(list)
-    # A request that fills a report's ticket settles that report too.
-    filled = {(address, envelope.causation_id) for address, envelope in mail if envelope.kind == "step.request"}
     for address, envelope in mail:
         if envelope.kind == "step.request" and envelope.owner_epoch is None:
             messages.append((address, seal(envelope)))
-        elif envelope.kind != "step.settled" or (address, envelope.causation_id) not in filled:
+        else:
             direct[address].append(seal(envelope))
     bundles = [(address, message) for address, payloads in direct.items() for message in bundle(payloads)]
     return [Parcel(f"{turn_name}.{place}", *each) for place, each in enumerate(bundles + messages)]

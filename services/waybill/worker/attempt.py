@@ -18,9 +18,10 @@ class Attempt:
     """Times are on the worker's waking clock, but for the two that it reports."""
 
     request: Request
-    slot_taken_at: float  # when its slot last came through the mailbox
+    slot_taken_at: float  # when the mailbox last had its slot, or had no need of it
     phase: Literal["accepting", "running", "reporting"] = "accepting"
-    has_slot: bool = True
+    slots: int = 1  # more while its report offers spare tickets
+    filled: tuple[int, ...] = ()  # the dispatches that have used its tickets
     epoch: int = 0
     accepted_at: float | None = None
     started_at: float = 0.0

@@ -9,7 +9,7 @@ from waybill.contracts import envelope as kinds
 from waybill.contracts.calls import Call, CallAnswer, Reserve
 from waybill.contracts.envelope import SCHEMA_VERSION, CallResult, FailureReason, Grant, Order, Request, Revoke
 from waybill.contracts.heartbeat import Heartbeat, Held
-from waybill.contracts.limits import MAX_USAGE
+from waybill.contracts.limits import MAX_SPARE_TICKETS, MAX_USAGE
 from waybill.contracts.wire import seal
 from waybill.core.watch import BEATS_PER_LEASE
 from waybill.worker.attempt import Attempt, Unanswered
@@ -17,6 +17,8 @@ from waybill.worker.roster import Roster
 
 # A slot is refilled by ticket for this long, and then returns to the mailbox, where older requests wait.
 TICKET_SECONDS = 1.0
+# Longer steps lose little by the mailbox, which shares them out among workers.
+SPARE_SECONDS = 0.05
 # An attempt that ends sooner than this sends one report, which carries its start.
 ANNOUNCE_SECONDS = 0.05
 # The host ticks far more often than this, so a longer gap means that the machine slept.
@@ -84,7 +86,9 @@ class WorkerProtocol:
             return
         agent, now = request.recipient, self._now()
         self.lease_seconds = min(self.lease_seconds, request.body.lease_seconds)
-        offered_by = self._tickets.pop(request.causation_id or "", None)
+        offered_by = self._tickets.get(request.causation_id or "")
+        if offered_by and request.dispatch in offered_by.filled:
+            return  # a repeat, which must not use another of the report's tickets
         has_ticket = offered_by is not None and not self.roster.closed
         has_room = self.roster.free(agent) > 0 if request.owner_epoch is None else has_ticket
         others = (other.request for other in self.attempts.values() if other.phase != "reporting")
@@ -92,7 +96,7 @@ class WorkerProtocol:
         if objection:
             self._send(request, kinds.Reject, "step.reject", body=objection)
         elif offered_by and request.owner_epoch is not None:
-            offered_by.has_slot = False
+            self.roster.used[agent] += 1
             attempt = self.attempts[request.dispatch] = Attempt(request, offered_by.slot_taken_at)
             attempt.accepted_at = self._host.time_of_day()
             self._start(attempt, request.owner_epoch, request.body.timeout_seconds)
@@ -100,8 +104,16 @@ class WorkerProtocol:
             self.roster.used[agent] += 1
             attempt = self.attempts[request.dispatch] = Attempt(request, now)
             self._ask(attempt, kinds.Accept, "step.accept", input_hash=request.input_hash)
-        if offered_by:  # so its report is settled
+        if offered_by:
+            self._use_ticket(offered_by, request)
+
+    def _use_ticket(self, offered_by: Attempt, request: Request) -> None:
+        if offered_by.slots == 1:  # so its report is settled
+            del self._tickets[request.causation_id or ""]
             self._forget(offered_by)
+        else:
+            offered_by.filled += (request.dispatch,)
+            self._release(offered_by, 1)
 
     def _start(self, attempt: Attempt, epoch: int, timeout_seconds: float) -> None:
         now = self._now()
@@ -173,12 +185,13 @@ class WorkerProtocol:
         """Its processes have stopped working. The outcome is None if `stop` cut it short."""
         if outcome is None:
             outcome = Unsuccessful(*attempt.stop_reason or ("stopped", "its worker was shutting down"))
-        is_quick = self._now() - attempt.slot_taken_at < TICKET_SECONDS
-        ticket = is_quick and not attempt.revoked and not self.roster.closed and self.roster.may_refill(attempt.agent)
+        ticket = self._keep_slots(attempt)
         attempt.phase, attempt.announce_at, attempt.repeat_at, attempt.repeats = "reporting", None, None, 0
         attempt.unanswered.clear()
         slept = self._host.time_of_day() - attempt.started_at - (self._awake - attempt.awake_at_start)
         ending = {"ticket": ticket, "slept_seconds": slept if slept > 1 else None, **self._progress(attempt)}
+        if attempt.slots > 1:
+            ending["spare_tickets"] = attempt.slots - 1
         if attempt.records:
             ending["records"] = attempt.records
         if not isinstance(outcome, Unsuccessful) and outcome.change:
@@ -200,7 +213,21 @@ class WorkerProtocol:
         if ticket:
             self._tickets[message_id] = attempt
         else:
-            self._release(attempt)
+            self._release(attempt, attempt.slots)
+
+    def _keep_slots(self, attempt: Attempt) -> bool:
+        """Whether its report offers a ticket. While very quick steps crowd in, it takes spare slots to offer too."""
+        roster, agent, now = self.roster, attempt.agent, self._now()
+        if (spare := roster.spare(agent)) >= 0:
+            attempt.slot_taken_at = attempt.awake_at_start
+        is_quick = now - attempt.slot_taken_at < TICKET_SECONDS
+        if not is_quick or attempt.revoked or roster.closed or not roster.may_refill(agent):
+            return False
+        if spare > 0 and now - attempt.awake_at_start < SPARE_SECONDS:
+            more = min(spare, roster.used[agent] - 1, MAX_SPARE_TICKETS)
+            attempt.slots += more
+            roster.used[agent] += more
+        return True
 
     def tick(self) -> None:
         now = self._now()
@@ -311,12 +338,12 @@ class WorkerProtocol:
 
     def _forget(self, attempt: Attempt) -> None:
         del self.attempts[attempt.request.dispatch]
-        self._release(attempt)
+        self._release(attempt, attempt.slots)
 
-    def _release(self, attempt: Attempt) -> None:
-        if attempt.has_slot:
-            attempt.has_slot = False
-            self.roster.used[attempt.agent] -= 1
+    def _release(self, attempt: Attempt, slots: int) -> None:
+        attempt.slots -= slots
+        self.roster.used[attempt.agent] -= slots
+        if self.roster.free(attempt.agent) > 0:
             self._host.slot_freed(attempt.agent)
 
     def _now(self) -> float:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from waybill.contracts.envelope import RejectBody, Request
 from waybill.contracts.team import AgentSpec
 
+MAILBOX_SLOTS = 32  # twice the widest window of a mailbox's reader
+
 
 @dataclass
 class Invitation:
@@ -40,6 +42,10 @@ class Roster:
         """How many requests to take from its mailbox."""
         free = self.free(agent)
         return min(free, int(agent in self.invitations)) if agent in self.interactive else free
+
+    def spare(self, agent: str) -> int:
+        """Free slots beyond those that keep its mailbox flowing; negative if it lacks some of these."""
+        return self.free(agent) - MAILBOX_SLOTS
 
     def may_refill(self, agent: str) -> bool:
         """Whether a slot that is still taken may be offered as a ticket."""
