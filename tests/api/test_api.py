@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import http.client
 import re
+import socket
 
 import httpx
 import pytest
@@ -99,6 +100,29 @@ def test_bodies_are_bounded(project, api):
     announced.close()
     unannounced = (b" " * 2**20 for _ in range(MAX_REQUEST_BYTES // 2**20 + 1))
     assert api.post("/v1/submit", content=unannounced).status_code == 413
+
+
+@pytest.mark.parametrize("start", [b"GET /", b"GET /healthz HTTP/1.1\r\nPadding: "])
+def test_an_endless_address_or_header_is_refused_before_any_token(project, start):
+    url = httpx.URL(project.url)
+    with socket.create_connection((url.host, url.port), timeout=20) as connection:
+        connection.sendall((start + b"a" * 2**20)[: 2**20 + 1])
+        assert connection.recv(100).startswith(b"HTTP/1.1 400")
+
+
+@pytest.mark.parametrize(
+    ("operation", "body", "limit"),
+    [
+        ("submit_many", {"plan": ECHO, "runs": [{}] * 1001}, "at most 1000"),
+        ("wait_many", {"run_ids": ["r"] * 1001}, "at most 1000"),
+        ("run/list", {"limit": 10_001}, "10000"),
+        ("wait", {"run_id": "r", "seconds": 61}, "60"),
+        ("ask", {"goal": "Go.", "files": [{}] * 101}, "at most 100 "),
+    ],
+)
+def test_what_is_past_a_limit_is_refused_with_its_figure(api, operation, body, limit):
+    response = api.post(f"/v1/{operation}", json=body)
+    assert response.status_code == 400 and limit in response.json()["error"]
 
 
 def test_an_artifact_must_match_its_name(api):

@@ -55,6 +55,16 @@ def test_a_simple_thing_takes_one_request(waybill, server):
             waybill.ask(goal, id="simple")
 
 
+def test_messages_are_limited_in_number(waybill, server):
+    server.when(COMMANDER, stall())
+    run_id = waybill.ask("The first.")
+    for number in range(99):
+        waybill.say(run_id, str(number))
+    with pytest.raises(Refused, match="has had 100 messages"):
+        waybill.say(run_id, "One more.")
+    waybill.cancel(run_id)
+
+
 def test_a_garbled_call_of_the_organizer_is_not_the_answer(waybill, server):
     server.script('{"name": "start_organizer", "parameters": {"hint": "', "Four.")
     assert waybill.wait(waybill.ask("2 + 2?")).output == "Four."

@@ -151,6 +151,7 @@ def test_a_model_checks_another_and_its_findings_reach_the_next_round(bench, ser
 
 def test_files_are_attached_or_can_be_read(bench, server, tmp_path):
     files = {"note.txt": b"\xef\xbb\xbfsmall print", "dot.png": b"\x89PNG\r\n\x1a\n", "big.txt": b"a line\n" * 30_000}
+    files["photo.png"] = files["dot.png"] + bytes(5 * 2**20)
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
     inputs = {name.partition(".")[0]: tmp_path / name for name in files}
@@ -160,6 +161,7 @@ def test_files_are_attached_or_can_be_read(bench, server, tmp_path):
     assert run.output == "Seen.", run.steps["s"].error
     first, second, third = server.requests
     assert all(text in first.text for text in ("note.txt:\nsmall print", "<image>", "big.txt (210000 bytes)"))
+    assert first.last.endswith("photo.png (5242888 bytes)") and len(first.text) < 100_000
     assert "a line" not in first.text and "a line" in second.last and "<image>" in third.last
     assert "write_file" not in first.tools
 

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 from contextlib import asynccontextmanager, suppress
+from itertools import repeat
 
 import psutil
 import pytest
@@ -12,9 +13,12 @@ import uvicorn
 from a2a import types as a2a
 from a2a.server.agent_execution import AgentExecutor
 from a2a.server.request_handlers import DefaultRequestHandler
-from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
+from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes, create_rest_routes
 from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from starlette.applications import Starlette
+from starlette.responses import StreamingResponse
+from starlette.routing import Route
+from waybill import Waybill
 from waybill.agents import build_agent
 from waybill.contracts.errors import Refused
 from waybill.contracts.team import AgentSpec
@@ -63,14 +67,16 @@ class Outsider(AgentExecutor):
 
 
 @asynccontextmanager
-async def outsider():
+async def outsider(binding="JSONRPC"):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         executor = Outsider()
         executor.url = url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        interface = a2a.AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version="1.0")
+        interface = a2a.AgentInterface(url=url, protocol_binding=binding, protocol_version="1.0")
         executor.card = card = a2a.AgentCard(name="outsider", supported_interfaces=[interface])
         handler = DefaultRequestHandler(executor, InMemoryTaskStore(), card)
-        app = Starlette(routes=[*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/")])
+        calls = create_jsonrpc_routes(handler, "/") if binding == "JSONRPC" else create_rest_routes(handler)
+        endless = Route("/endless/{rest:path}", lambda _: StreamingResponse(repeat(b" " * 2**20)))
+        app = Starlette(routes=[endless, *create_agent_card_routes(card), *calls])
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", ws="none"))
         serving = asyncio.create_task(server.serve([listener]))
         try:
@@ -101,8 +107,9 @@ async def answer(client, run_id, text):
     return await client.wait(run_id)
 
 
-async def test_one_remote_task_for_a_step(tmp_path_factory):
-    async with outsider() as far, caller(tmp_path_factory, a2a=far.url) as client:
+@pytest.mark.parametrize("binding", ["JSONRPC", "HTTP+JSON"])
+async def test_one_remote_task_for_a_step(tmp_path_factory, binding):
+    async with outsider(binding) as far, caller(tmp_path_factory, a2a=far.url) as client:
 
         async def thinking():
             return (await status(client, run_id)).steps["a"].progress == "thinking"
@@ -154,6 +161,18 @@ async def test_a_remote_task_outlives_a_stopped_process_but_not_a_cancellation(t
                 async with local(settings) as other:
                     await other.call(table.CANCEL, RunRequest(run_id=run_id))
         assert (far.started, len(far.cancelled)) == (["never"], 1)
+
+
+async def test_what_is_too_large_to_send_or_to_take_fails_the_step(tmp_path_factory, tmp_path):
+    (large := tmp_path / "large").write_bytes(bytes(2**24 + 1))
+    async with outsider() as far:
+        team = {"agents": {"far": {"a2a": far.url}, "endless": {"a2a": f"{far.url}/endless"}}}
+        steps = [step("send", "far", files=["{{ inputs.large }}"]), step("take", "endless")]
+        plan = {"inputs": {"large": {"type": "file"}}, "steps": steps, "on_failure": "continue"}
+        async with Waybill(team=team, home=tmp_path / "home") as waybill:
+            found = (await waybill.wait(await waybill.submit(plan, {"large": large}), steps=True)).steps
+    assert "takes 16777216" in found["send"].error and not far.started
+    assert "more than 134217728 bytes" in found["take"].error
 
 
 async def test_one_waybill_calls_another(tmp_path_factory, monkeypatch):

@@ -124,6 +124,7 @@ async def test_files_large_numbers_and_bad_messages(project):
             (message("text", document), "several inputs"),
             (message({"copies": "two", "note": ""}, document), "copies"),
             (message({"copies": 1, "note": ""}, document, context_id="a/b"), "contextId"),
+            (message({"copies": 1, "note": ""}, a2a.Part(raw=bytes(2**24 + 1))), "the limit is 16777216"),
             (message(a2a.Part(url=server.url)), "no address is fetched"),
         ]:
             with pytest.raises(errors.A2AError, match=cause):

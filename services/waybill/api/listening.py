@@ -7,19 +7,41 @@ from contextlib import contextmanager, suppress
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from waybill.contracts.errors import Refused
+from waybill.contracts.limits import REQUEST_HEAD_BYTES
 from waybill.settings import host_and_port
 
 FINISH_SECONDS = 5
 KEEP_ALIVE_SECONDS = 75  # longer than clients keep a connection, so that they never write to one that is closing
 
 
+class _BoundedHead(HttpToolsProtocol):
+    """Uvicorn's own keeps an address or a header of any length, and that before a token is asked for."""
+
+    _head_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes > REQUEST_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The request's address and headers are longer than {REQUEST_HEAD_BYTES} bytes.")
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
+
+
 class Server(uvicorn.Server):
     def __init__(self, app: ASGIApp) -> None:
         config = uvicorn.Config(
             app,
-            http="httptools",
+            http=_BoundedHead,
             lifespan="off",
             ws="none",
             log_config=None,

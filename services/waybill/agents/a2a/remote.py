@@ -1,7 +1,8 @@
 """The calls to one remote agent, and what their failures mean for a step."""
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager
+from typing import Any
 
 import httpx
 from a2a.client import A2ACardResolver, A2AClientError, Client, ClientCallContext, ClientConfig, ClientFactory
@@ -11,6 +12,7 @@ from a2a.utils.errors import A2AError, InternalError, InvalidParamsError
 
 from waybill.agents.errors import Transient
 from waybill.contracts.errors import StepError
+from waybill.contracts.limits import A2A_ANSWER_BYTES
 
 _ANSWER_SECONDS = 60.0
 
@@ -42,11 +44,23 @@ class Remote:
             )
 
 
+class _BoundedClient(httpx.AsyncClient):
+    async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        body, options["stream"] = bytearray(), True
+        async with aclosing(await super().send(request, **options)) as response:
+            async for chunk in response.aiter_bytes():
+                body += chunk
+                if len(body) > A2A_ANSWER_BYTES:
+                    raise StepError(f"the A2A agent at {request.url} answered with more than {A2A_ANSWER_BYTES} bytes")
+        response.headers.pop("content-encoding", None)
+        return httpx.Response(response.status_code, headers=response.headers, content=bytes(body), request=request)
+
+
 @asynccontextmanager
 async def reach(url: str, token: str | None) -> AsyncIterator[Remote]:
     """`url` is the agent's, or its card's."""
     base = url.removesuffix(AGENT_CARD_WELL_KNOWN_PATH)
-    async with httpx.AsyncClient(
+    async with _BoundedClient(
         headers={"Authorization": f"Bearer {token}"} if token else {},
         timeout=httpx.Timeout(None, connect=10),  # some agents answer a message only when they have finished
         trust_env=url.startswith("https:"),  # a proxy from the environment would see the token

@@ -21,6 +21,7 @@ from waybill.api.a2a.served import ServedPlan
 from waybill.api.a2a.tasks import artifacts_of, asked, has_ended, status_of
 from waybill.api.service import backend_of, caller_of, perform_for
 from waybill.contracts.errors import Conflict, Denied, NotFound, Refused, Unavailable, WaybillError
+from waybill.contracts.limits import MAX_A2A_FILE_BYTES
 from waybill.contracts.receipt import RunState, State
 from waybill.contracts.values import digest
 from waybill.operations import table
@@ -104,6 +105,8 @@ class PlanHandler(RequestHandler):
 
     async def _start(self, message: a2a.Message) -> RunResult:
         backend, inputs = await backend_of(self._request, table.SUBMIT.role), self._plan.inputs(message)
+        if (size := sum(len(part.raw) for part in message.parts)) > MAX_A2A_FILE_BYTES:
+            raise Refused(f"the message's files have {size} bytes; the limit is {MAX_A2A_FILE_BYTES}")
         for part in message.parts:
             if part.HasField("url"):
                 raise errors.ContentTypeNotSupportedError("no address is fetched; send the file's bytes")
