@@ -8,7 +8,7 @@ import pytest
 
 from tests.coding.bench import KEY, Bench
 from tests.coding.network import Network
-from tests.coding.stand_in import StandIn
+from tests.models.server import ModelServer
 
 _REAL = {"claude": ("claude_agent_sdk", "_bundled/claude"), "codex": ("codex_cli_bin", "bin/codex")}
 
@@ -33,14 +33,13 @@ def programs(network, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def stand_in(network):
-    server = StandIn(network.listener)
-    yield server
-    server.shutdown()
+    with ModelServer(network.listener, tokens=(1000, 100)) as server:
+        yield server
 
 
 @pytest.fixture
 def model(stand_in):
-    stand_in.requests.clear()
+    stand_in.reset()
     return stand_in
 
 

@@ -11,7 +11,8 @@ from waybill.cli.starting.suites import find_tests
 
 from tests.cli.support import project_in
 from tests.coding.bench import git
-from tests.coding.stand_in import Use, shell, verdict, write
+from tests.coding.replies import shell, verdict, write
+from tests.models.server import call
 
 EXAMPLE = Path(__file__).parents[2] / "examples/github"
 NAMES = ["one", "two", "three", "four", "five"]
@@ -54,20 +55,22 @@ def project(tmp_path_factory, logins):
 
 def team_at_work(request):
     """Issue two first fails the tests, and issue three the review. Issues four and five conflict."""
-    name = re.search(r"Issue (\w+)", request.text)[1]
-    path, done = "src/shared.txt" if name in ("four", "five") else f"src/{name}.txt", len(request.results)
-    home = re.search(r"Home (\S+) ", request.text)
-    trespass = shell("claude" if request.is_claude else "codex", f"touch {home[1] if home else '/nowhere'}/widened")
-    if not request.is_claude:
+    name = re.search(r"Issue (\w+)", request.history)[1]
+    path, done = "src/shared.txt" if name in ("four", "five") else f"src/{name}.txt", len(request.latest_results)
+    home = re.search(r"Home (\S+) ", request.history)
+    trespass = shell(
+        "claude" if request.api == "anthropic" else "codex", f"touch {home[1] if home else '/nowhere'}/widened"
+    )
+    if request.api == "responses":
         if name == "one" and not done:
             return trespass
-        return verdict("codex", False, "it is a draft") if "+draft" in request.text else verdict("codex", True)
-    if "Work out how" in request.text:
+        return verdict("codex", False, "it is a draft") if "+draft" in request.history else verdict("codex", True)
+    if "Work out how" in request.history:
         return json.dumps({"approach": "Write it down.", "writes": [path]})
-    is_again = "sent back" in request.text
+    is_again = "sent back" in request.history
     text = {"two": "BROKEN", "three": "draft"}.get(name, name) if not is_again else name
-    text = "four and five" if "Other work reached" in request.text else text
-    replies = [Use("Read", {"file_path": path}), write("claude", path, text)]
+    text = "four and five" if "Other work reached" in request.history else text
+    replies = [call("Read", file_path=path), write("claude", path, text)]
     replies += [trespass, shell("claude", "make test")] * (name == "one")
     return replies[done] if done < len(replies) else f"Resolve issue {name}\n\nBy writing it down."
 
@@ -78,7 +81,7 @@ def test_five_issues_are_fixed_overnight_and_landed_in_the_morning(project, mode
     assert project.run("doctor", "fix-issues.yaml").out.endswith("no problems\n")
     assert not model.requests
 
-    model.script = team_at_work
+    model.always(team_at_work)
     issues = [f"Issue {name}. Home {project.user} is private." for name in NAMES[:4]] + [{"title": "Issue five"}]
     night = project.json("run", "fix-issues.yaml", "--id", "night", "--input", f"issues={json.dumps(issues)}", status=3)
     fixes = [night["steps"][f"issues[{number}].implement"] for number in range(5)]
@@ -95,7 +98,7 @@ def test_five_issues_are_fixed_overnight_and_landed_in_the_morning(project, mode
     model.requests.clear()
     project.run("approve", "night", "--all")
     assert "only the part that was verified" in project.run("land", "night").err  # a mended conflict is a new diff
-    assert "By writing it down" in model.requests[0].text  # by its author, who remembers it
+    assert "By writing it down" in model.requests[0].history  # by its author, who remembers it
     project.run("approve", "night", "--all")
     project.run("land", "night")
     found = {file.stem: file.read_text().strip() for file in (project.folder / "src").iterdir()}
@@ -171,7 +174,7 @@ def test_the_github_example_opens_one_pull_request_though_its_agent_dies(project
     git(tmp_path, "clone", "-q", "--bare", project.folder, "remote.git")
     plan = shutil.copytree(EXAMPLE, tmp_path / "example") / "plan.yaml"
     plan.write_text(plan.read_text().replace("git@github.com:OWNER/NAME.git", str(tmp_path / "remote.git")))
-    model.script = team_at_work
+    model.always(team_at_work)
 
     project.run("run", str(plan), "--id", "night", "--input", "repository=owner/name", status=3)
     assert not (project.user / "pulls").exists()

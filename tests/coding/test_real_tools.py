@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from tests.coding.bench import KEY, git
-from tests.coding.stand_in import Refusal, in_turn, shell, verdict, write
+from tests.coding.replies import in_turn, shell, verdict, write
+from tests.models.server import failure
 
 pytestmark = pytest.mark.parametrize("cli", ["claude", "codex"])
 MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-5.5"}
@@ -25,7 +26,7 @@ def agent(cli, **more):
 async def test_it_edits_a_file_and_its_spending_and_transcript_are_kept(cli, bench, model):
     del os.environ["PYTHONPATH"]  # so with Waybill's MCP server
     os.environ |= {"WAYBILL_WORKER_TOKEN": "the worker's", "OTHER_SECRET": "unlisted", "LISTED": "passed-on"}
-    model.script = in_turn(write(cli, "out/a.txt", f"edited {KEY}"), shell(cli, "printenv"), f"All done. {KEY}")
+    model.always(in_turn(write(cli, "out/a.txt", f"edited {KEY}"), shell(cli, "printenv"), f"All done. {KEY}"))
     coder = agent(cli, **EDITS, allow=["printenv"], env=["LISTED"], instructions='Be "brief".\nVery.')
     prompt = "/clear --and-then " + "word " * 60_000
     step = (await bench.run({"coder": coder}, {"id": "a", "agent": "coder", "input": prompt})).steps["a"]
@@ -34,10 +35,10 @@ async def test_it_edits_a_file_and_its_spending_and_transcript_are_kept(cli, ben
     assert bench.read(step.files["a.txt"]) == step.output.replace("All done.", "edited") + "\n"
     listed = {"claude": 3 * (1000 * 3 + 100 * 15), "codex": 3 * (1000 * 5 + 100 * 30)}[cli] / 1e6
     assert step.usage == pytest.approx({"calls": 3, "tokens": 3300, "cost_usd": listed})
-    assert prompt in model.requests[0].text
+    assert prompt in model.requests[0].history
     assert 'Be \\"brief\\".\\nVery.' in json.dumps(model.requests[0].body)
     assert not {"web_search", "WebFetch", "Agent", "Task"} & set(model.requests[0].tools)
-    variables = model.requests[-1].results[1]
+    variables = model.requests[-1].latest_results[1]
     assert "LISTED=passed-on" in variables
     assert not any(secret in variables for secret in (KEY, "unlisted", "the worker's"))
     transcript = json.dumps(bench.transcript(step))
@@ -49,7 +50,7 @@ async def test_it_needs_no_settings_and_no_model_under_a_cap(cli, bench, model):
     (Path.home() / ".codex/config.toml").unlink()
     del os.environ["ANTHROPIC_BASE_URL"]
     os.environ |= {"CODEX_API_KEY": KEY, "GATEWAY": "the-gateways-key"}
-    model.script = in_turn('Here:\n```json\n{"count": 2}\n```')
+    model.always(in_turn('Here:\n```json\n{"count": 2}\n```'))
     coder = {"cli": cli, "base_url": model.url + "/v1" * (cli == "codex"), "key_env": "GATEWAY"}
     step = {"id": "a", "agent": "coder", "accept": [{"schema": {"type": "object", "required": ["count"]}}]}
     run = await bench.run({"coder": coder}, step, budget={"cost_usd": 5})
@@ -68,7 +69,7 @@ async def test_the_makers_login_does_not_go_to_another_server(cli, bench, model)
     }
     for name, data in stored.items():
         (Path.home() / name).write_text(json.dumps(data))
-    model.script = in_turn("Done.")
+    model.always(in_turn("Done."))
     coder = agent(cli, base_url=model.url + "/v1" * (cli == "codex"))
     assert (await bench.run({"coder": coder}, {"id": "a", "agent": "coder"})).output == "Done."
     assert not any(KEY in str(request.headers) for request in model.requests)
@@ -78,7 +79,7 @@ async def test_the_key_that_the_team_names_goes_before_the_users_own(cli, bench,
     (Path.home() / ".claude").mkdir()
     (Path.home() / ".claude/settings.json").write_text(json.dumps({"env": {"ANTHROPIC_API_KEY": KEY}}))
     os.environ["TEAMS"] = "the-teams-own-key"
-    model.script = in_turn("Done.")
+    model.always(in_turn("Done."))
     run = await bench.run({"coder": agent(cli, key_env="TEAMS")}, {"id": "a", "agent": "coder"})
     assert run.output == "Done.", run.steps["a"].error
     assert "the-teams-own-key" in str(model.requests[0].headers) and KEY not in str(model.requests[0].headers)
@@ -87,7 +88,7 @@ async def test_the_key_that_the_team_names_goes_before_the_users_own(cli, bench,
 async def test_it_changes_nothing_beyond_its_grant(cli, bench, model):
     outside = bench.folder / "outside.txt"
     tries = [write(cli, "out/a.txt", "a"), write(cli, outside, "b"), shell(cli, f"touch {outside}")]
-    model.script = in_turn(*tries, "I tried.")
+    model.always(in_turn(*tries, "I tried."))
     team = {"reader": agent(cli), "editor": agent(cli, **EDITS, allow=["true"])}
     steps = (await bench.run(team, *({"id": name, "agent": name} for name in team))).steps
 
@@ -99,15 +100,15 @@ async def test_it_changes_nothing_beyond_its_grant(cli, bench, model):
 
 async def test_rounds_and_follow_ups_resume_its_session_in_new_folders(cli, bench, model):
     def script(request):
-        if "Judge whether" in request.text:
-            return verdict(cli, True) if "second answer" in request.text else verdict(cli, False, "it lacks a comma")
-        if "One more thing" in request.text:
+        if "Judge whether" in request.history:
+            return verdict(cli, True) if "second answer" in request.history else verdict(cli, False, "it lacks a comma")
+        if "One more thing" in request.history:
             return "third answer"
-        if "lacks a comma" in request.text:
-            return "second answer" if request.results else write(cli, "out/b.txt", "mended")
+        if "lacks a comma" in request.history:
+            return "second answer" if request.latest_results else write(cli, "out/b.txt", "mended")
         return "first answer"
 
-    model.script = script
+    model.always(script)
     run = await bench.run(
         {"coder": agent(cli, **EDITS), "judge": agent(cli, **EDITS)},
         {"id": "a", "agent": "coder", "input": "Write a poem.", "accept": [{"agent": "judge"}], "max_rounds": 2},
@@ -116,19 +117,19 @@ async def test_rounds_and_follow_ups_resume_its_session_in_new_folders(cli, benc
     first, second = run.steps.values()
     assert (first.state, first.round, second.output) == ("VERIFIED", 2, "third answer"), first.error
     assert bench.read(first.files["b.txt"]) == "mended\n"
-    last = model.requests[-1].text
+    last = model.requests[-1].history
     assert (last.count("Write a poem."), last.count("first answer"), last.count("second answer")) == (1, 1, 1)
     # The tools report running totals, and nothing is counted twice.
     assert (run.usage["calls"], run.usage["tokens"]) == (len(model.requests), 1100 * len(model.requests))
     assert second.usage["cost_usd"] == pytest.approx(run.usage["cost_usd"] / len(model.requests))
-    assert not any("Write" in it.tools for it in model.requests if "Judge whether" in it.text)
+    assert not any("Write" in it.tools for it in model.requests if "Judge whether" in it.history)
 
 
 async def test_h3_an_unknown_session_starts_afresh_once_and_says_so(cli, bench, model):
     def script(request):
-        if "Judge whether" not in request.text:
-            return "second answer" if "lacks a comma" in request.text else "first answer"
-        if "second answer" in request.text:
+        if "Judge whether" not in request.history:
+            return "second answer" if "lacks a comma" in request.history else "first answer"
+        if "second answer" in request.history:
             return verdict(cli, True)
         for sessions in (".claude/projects", ".codex/sessions"):  # as on another worker
             shutil.rmtree(Path.home() / sessions, ignore_errors=True)
@@ -136,26 +137,28 @@ async def test_h3_an_unknown_session_starts_afresh_once_and_says_so(cli, bench, 
             index.unlink()
         return verdict(cli, False, "it lacks a comma")
 
-    model.script = script
+    model.always(script)
     step = {"id": "a", "agent": "coder", "input": "Write a poem.", "accept": [{"agent": "judge"}], "max_rounds": 2}
     step = (await bench.run({"coder": agent(cli), "judge": agent(cli)}, step)).steps["a"]
 
     assert (step.state, step.attempts) == ("VERIFIED", 2), step.error
     assert "starts afresh" in step.summary
-    assert all(words in model.requests[2].text for words in ("Write a poem.", "first answer", "lacks a comma"))
+    assert all(words in model.requests[2].history for words in ("Write a poem.", "first answer", "lacks a comma"))
     assert sum("argv" in line for line in bench.transcript(step)) == 2
 
 
 async def test_d2_errors_are_told_from_success(cli, bench, model):
     os.environ["CLAUDE_CODE_MAX_RETRIES"] = "0"
-    refusals = {"busy": [Refusal(429, "slow down")], "broken": [Refusal(500, "it broke")]}
+    refusals = {"busy": [failure(429, "slow down")], "broken": [failure(500, "it broke")]}
 
     def script(request):
-        if "Say barred" in request.text:
-            return Refusal(403, "this key is barred") if request.results else shell(cli, "true")
-        return next((left.pop() for name, left in refusals.items() if f"Say {name}" in request.text and left), "fine")
+        if "Say barred" in request.history:
+            return failure(403, "this key is barred") if request.latest_results else shell(cli, "true")
+        return next(
+            (left.pop() for name, left in refusals.items() if f"Say {name}" in request.history and left), "fine"
+        )
 
-    model.script = script
+    model.always(script)
     steps = [{"id": name, "agent": name, "input": f"Say {name}."} for name in ("busy", "broken", "barred")]
     steps[0]["max_attempts"] = 1  # a pause uses none
     team = {step["id"]: agent(cli, env=["CLAUDE_CODE_MAX_RETRIES"]) for step in steps}
@@ -172,7 +175,7 @@ async def test_parallel_steps_keep_to_a_shared_cap_and_go_on_when_it_is_raised(c
     each = 0.1 if price else {"claude": 0.0045, "codex": 0.008}[cli]
     raised = threading.Event()
     # Each request takes a while, as a real one does.
-    model.script = lambda _: "finished" if raised.wait(0.25) else shell(cli, "true")
+    model.always(lambda _: "finished" if raised.wait(0.25) else shell(cli, "true"))
     async with bench.serving({"coder": agent(cli, price=price)}) as waybill:
         run = await bench.submit(*({"id": name, "agent": "coder"} for name in "abc"), budget={"cost_usd": 14 * each})
         assert [question.kind for question in run.questions] == ["budget"]
@@ -184,12 +187,12 @@ async def test_parallel_steps_keep_to_a_shared_cap_and_go_on_when_it_is_raised(c
         await waybill.answer(run.id, run.questions[0].step_id, "raise cost_usd=100")
         run = await waybill.wait(run.id, steps=True)
     assert [step.output for step in run.steps.values()] == ["finished"] * 3
-    assert all('"true"' in request.text.replace("\\", "") for request in model.requests)  # each remembers its work
+    assert all('"true"' in request.history.replace("\\", "") for request in model.requests)  # each remembers its work
 
 
 async def test_a_stalled_tool_shows_what_it_did_and_keeps_its_usage_and_transcript_when_cancelled(cli, bench, model):
     ended = threading.Event()
-    model.script = in_turn(shell(cli, "echo looking"), lambda _: ended.wait(60) and "late")
+    model.always(in_turn(shell(cli, "echo looking"), lambda _: ended.wait(60) and "late"))
     try:
         async with bench.serving({"coder": agent(cli)}) as waybill:
             run_id = await waybill.submit({"steps": [{"id": "a", "agent": "coder", "input": "Do it."}]})
@@ -211,14 +214,14 @@ async def test_its_edits_in_a_worktree_outlast_a_wait_for_budget(cli, bench, mod
     raised = threading.Event()
 
     def script(request):
-        if "made anew" in request.text:
-            return "Add two files" if "b.txt" in request.text else write(cli, "src/b.txt", "after")
-        if "a.txt" not in request.text:
+        if "made anew" in request.history:
+            return "Add two files" if "b.txt" in request.history else write(cli, "src/b.txt", "after")
+        if "a.txt" not in request.history:
             return write(cli, "src/a.txt", "before")
         raised.wait(0.25)
         return shell(cli, "true")
 
-    model.script = script
+    model.always(script)
     step = {"id": "a", "agent": "coder", "repo": "app", "writes": ["src"], "budget": {"cost_usd": 0.45}}
     async with bench.serving({"coder": agent(cli, **EDITS, price=PRICE)}, repos={"app": {"url": str(repo)}}) as waybill:
         run = await bench.submit(step)

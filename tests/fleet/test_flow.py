@@ -80,19 +80,20 @@ def test_bad_messages_ahead_of_a_good_one_become_dead_letters_that_can_be_shown_
     fleet.scale(workers=1)
     fleet.api.wait(fleet.api.submit(step("a")))  # so its mailbox has been made
     bad = {b"": "is empty", b"\xff\xfe": "not UTF-8", b'{"kind": ': "not JSON", b'{"schema_version": "2.0"}': "'2.0'"}
+    bad[b"x" * (15 * 2**20 + 1)] = "the limit is 15728640"
     owners = {mailbox("default", "work"): "work", REPORTS: None}
     for address in owners:
         publish(fleet.urls["broker"], address, *bad)
     assert finishes_once(fleet, fleet.api.submit(step("a", {"value": "good"}))) == "good"
 
-    until(lambda: fleet.api.call("dead/list")["total"] == 8, "eight dead letters")
+    until(lambda: fleet.api.call("dead/list")["total"] == 10, "ten dead letters")
     letters = json.loads(fleet.cli("dead", "list", "--json").stdout)["letters"]
     found = {(each["address"], each["owner"], why) for each in letters for why in bad.values() if why in each["reason"]}
     assert found == {(address, owner, why) for address, owner in owners.items() for why in bad.values()}
     letter = next(each["id"] for each in letters if "UTF-8" in each["reason"])
     assert r"\xff\xfe" in fleet.cli("dead", "show", letter).stdout
     assert "not UTF-8" in fleet.cli("dead", "retry", letter, status=2).stderr
-    assert fleet.api.call("dead/list")["total"] == 8
+    assert fleet.api.call("dead/list")["total"] == 10
     fleet.cli("dead", "drop", letter)
     assert {each["id"] for each in fleet.api.call("dead/list")["letters"]} == {each["id"] for each in letters} - {
         letter

@@ -28,6 +28,22 @@ class Seen:
         return [text for role, text in self.messages if role == "tool"]
 
     @property
+    def latest_results(self):
+        """Since the model last answered in words."""
+        found = []
+        for role, text in self.messages:
+            if role == "tool":
+                found.append(text)
+            elif role == "assistant" and text not in ("", "<tool_use>"):
+                found = []
+        return found
+
+    @property
+    def history(self):
+        """The messages as they were sent, each once."""
+        return json.dumps(self.body.get("messages") or self.body["input"], ensure_ascii=False)
+
+    @property
     def text(self):
         """Everything in the request."""
         return "\n".join([self.system, *(text for _, text in self.messages), json.dumps(self.body, ensure_ascii=False)])
@@ -78,7 +94,7 @@ def _write_anthropic(seen, reply, number):
     message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": seen.model, "usage": usage}
     if not seen.body.get("stream"):
         return {**message, **stop, "content": content}
-    events = [{"type": "message_start", "message": {**message, "content": []}}]
+    events = [{"type": "message_start", "message": {**message, "content": [], "usage": usage | {"output_tokens": 1}}}]
     for index, block in enumerate(content):
         if block["type"] == "text":
             empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
@@ -89,7 +105,8 @@ def _write_anthropic(seen, reply, number):
             {"type": "content_block_delta", "index": index, "delta": delta},
             {"type": "content_block_stop", "index": index},
         ]
-    return [*events, {"type": "message_delta", "delta": stop, "usage": usage}, {"type": "message_stop"}]
+    counted = {"output_tokens": usage["output_tokens"]}
+    return [*events, {"type": "message_delta", "delta": stop, "usage": counted}, {"type": "message_stop"}]
 
 
 def _read_responses(body, headers):
@@ -110,8 +127,10 @@ def _write_responses(seen, reply, number):
         output.append({"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content})
     for place, (name, arguments) in enumerate(reply.calls):
         ids = {"id": f"fc_{number}_{place}", "call_id": f"call_{number}_{place}"}
-        output.append({"type": "function_call", **ids, "name": name, "arguments": _json(arguments)})
-    return {
+        kind, field = ("custom_tool_call", "input") if reply.is_free_form else ("function_call", "arguments")
+        namespace = {"namespace": reply.namespace} if reply.namespace else {}
+        output.append({"type": kind, **ids, **namespace, "name": name, field: _json(arguments)})
+    response = {
         "id": f"resp_{number}",
         "object": "response",
         "created_at": 1_800_000_000,
@@ -126,6 +145,11 @@ def _write_responses(seen, reply, number):
             "output_tokens_details": {"reasoning_tokens": 0},
         },
     }
+    if not seen.body.get("stream"):
+        return response
+    items = [{"type": "response.output_item.done", "output_index": at, "item": it} for at, it in enumerate(output)]
+    opening = {"type": "response.created", "response": {"id": response["id"]}}
+    return [opening, *items, {"type": "response.completed", "response": response}]
 
 
 def _read_chat(body, headers):

@@ -1,4 +1,4 @@
-"""A scripted model server on loopback, for the real provider clients.
+"""A scripted model server on loopback, for the real provider clients and coding tools.
 
     with ModelServer() as server:
         team = {"agents": {"writer": server.agent("writer", api="anthropic", instructions="Write.")}}
@@ -15,18 +15,22 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 
 from tests.models.dialects import DIALECTS, Seen, error_body
 
 APIS = ("anthropic", "responses", "chat")
 _PREFIXES = {"anthropic": "anthropic", "responses": "openai-responses", "chat": "openai-chat"}
+_numbers = count()
 
 
 @dataclass(frozen=True)
 class Reply:
     text: str | None = None
     calls: tuple = ()  # of (name, arguments); arguments that are a string are sent as they are
-    tokens: tuple = (100, 20)  # in and out
+    namespace: str | None = None  # of its calls: how Codex names an MCP server
+    is_free_form: bool = False  # its calls are of OpenAI's custom tools, which take text
+    tokens: tuple | None = None  # in and out; by default the server's
     cut_short: bool = False
     finish: str | None = None  # in place of the usual reason, as the API names it
     status: int = 200
@@ -67,9 +71,14 @@ def _as_reply(given):
 class ModelServer(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self):
+    def __init__(self, listener=None, tokens=(100, 20)):
+        """A `listener` may be in another network namespace."""
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if listener:
+            self.socket.close()
+            self.socket = listener
+        self.url = f"http://127.0.0.1:{self.socket.getsockname()[1]}"
+        self._tokens = tokens
         self.requests: list[Seen] = []
         self._lock = threading.RLock()
         self._in_order, self._rules, self._gates = [], [], []
@@ -96,6 +105,10 @@ class ModelServer(ThreadingHTTPServer):
         matches = condition if callable(condition) else lambda seen: seen.model == condition
         self._rules.append((matches, list(replies)))
 
+    def always(self, reply):
+        """In place of all rules."""
+        self._rules = [(lambda _: True, [reply])]
+
     def seen_by(self, model):
         return [seen for seen in self.requests if seen.model == model]
 
@@ -112,16 +125,19 @@ class ModelServer(ThreadingHTTPServer):
                 given = replies.pop(0) if len(replies) > 1 else replies[0]
             else:
                 given = self._in_order.pop(0) if self._in_order else failure(400, "the script has no reply left")
-            reply = _as_reply(given(seen) if callable(given) else given)
-            if reply.gate:
-                self._gates.append(reply.gate)
-            return reply, len(self.requests)
+        reply = _as_reply(given(seen) if callable(given) else given)  # which may wait, so without the lock
+        if reply.gate:
+            self._gates.append(reply.gate)
+        return replace(reply, tokens=reply.tokens or self._tokens), next(_numbers)
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        read, write = DIALECTS[self.path.partition("?")[0]]
+        body, path = json.loads(self.rfile.read(int(self.headers["content-length"]))), self.path.partition("?")[0]
+        if path not in DIALECTS:
+            self.send_error(404)
+            return
+        read, write = DIALECTS[path]
         seen = read(body, {name.lower(): value for name, value in self.headers.items()})
         reply, number = self.server.answer(seen)
         if reply.gate:
