@@ -3,6 +3,7 @@
 Each is noted before it is made. The next attempt's runner makes that call again, and notes its results.
 """
 
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
@@ -16,11 +17,19 @@ _EDITS = "edits"
 Note = dict[str, Any]
 
 
+def call(link: Link, op: str, **fields: Any) -> Any:
+    """One journalled call. Raises StepError if it is refused."""
+    answer = link.ask("call", {"op": op, **fields})
+    if answer["outcome"] == "refused":
+        raise StepError(answer["error"])
+    return answer
+
+
 class Consultations:
     """A call that has no result yet ends the attempt."""
 
     def __init__(self, link: Link, store: Artifacts) -> None:
-        self._link = link
+        self._call = partial(call, link)
         self._store = store
 
     def ask(self, text: str, choices: list[str] | None) -> list[dict[str, Any]]:
@@ -93,9 +102,3 @@ class Consultations:
 
     def _keep(self, notes: list[Note]) -> None:
         self._call("checkpoint.save", key=_NOTES, value=self._store.keep(notes))
-
-    def _call(self, op: str, **fields: Any) -> Any:
-        answer = self._link.ask("call", {"op": op, **fields})
-        if answer["outcome"] == "refused":
-            raise StepError(answer["error"])
-        return answer

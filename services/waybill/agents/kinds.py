@@ -52,7 +52,7 @@ class PooledAgent:
 
     def _variables(self) -> list[str]:
         """The names of those that its runners get, beside the plain ones."""
-        return self._spec.env
+        return [*self._spec.env, *self._key_variables()]
 
     def _work(self) -> dict[str, Any]:
         """What its runners do."""
@@ -61,15 +61,19 @@ class PooledAgent:
     def _check(self) -> None:
         if not self._team_folder.is_dir():
             raise Refused(f"agent {self._name!r}: the team's folder {self._team_folder} does not exist")
-        for name in filter(WORKER_LOGIN.fullmatch, self._spec.env):
-            raise Refused(f"agent {self._name!r}: 'env' names {name}, which is the worker's own login; remove it")
+        for name in filter(WORKER_LOGIN.fullmatch, [*self._spec.env, *self._key_variables()]):
+            raise Refused(f"agent {self._name!r} names {name}, which is the worker's own login; remove it")
+
+    def _key_variables(self) -> list[str]:
+        """Those that its entry names for a key or a token."""
+        spec = self._spec
+        return list(filter(None, [spec.key_env, spec.token_env, *(tool_spec(it).token_env for it in spec.tools)]))
 
     def _launch(self) -> ServerHandle:
         self._check()
         settings = {"team_folder": str(self._team_folder), "home": str(self._home), **self._work()}
         settings["hidden"] = names = private_variables(self._variables())
-        keys = [self._spec.key_env, *(tool_spec(entry).token_env for entry in self._spec.tools)]
-        settings["credentials"] = [*secret_names(names), *filter(None, keys)]
+        settings["credentials"] = [*secret_names(names), *self._key_variables()]
         return ServerHandle(self._name, settings, interpreter_environment(self._variables()))
 
 

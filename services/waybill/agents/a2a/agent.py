@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any
 
 from waybill.agents.base import Job, Outcome
-from waybill.agents.environment import WORKER_LOGIN
 from waybill.agents.kinds import PooledAgent
 from waybill.agents.runner_handle import RunnerHandle, despite_cancel
 from waybill.contracts.errors import Refused
@@ -24,15 +23,10 @@ class A2aAgent(PooledAgent):
         require_extra("a2a", f"agent {self._name!r}")
         if name := self._spec.token_env:
             token, lead = os.environ.get(name, "").strip(), f"agent {self._name!r}: 'token_env' names {name}"
-            if WORKER_LOGIN.fullmatch(name):
-                raise Refused(f"{lead}, which is the worker's own login; put the remote agent's in another variable")
             if not token:
                 raise Refused(f"{lead}, which is not set")
             if not (token.isascii() and token.isprintable()):
                 raise Refused(f"{lead}, which is not printable ASCII")
-
-    def _variables(self) -> list[str]:
-        return [*self._spec.env, *filter(None, [self._spec.token_env])]
 
     def _work(self) -> dict[str, Any]:
         return {"a2a": self._spec.a2a, "token_env": self._spec.token_env, "output": self._spec.output}

@@ -9,6 +9,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict  # type: ignore
 from pydantic_core import from_json
 
 from waybill.contracts.errors import StepError
+from waybill.core import encoding
 from waybill.core.encoding import encode, shorten
 
 JSON = "application/json"
@@ -36,7 +37,7 @@ def values_of(parts: Iterable[Part]) -> list[Any]:
 
 
 def text_of(parts: Iterable[Part]) -> str:
-    return "\n".join(each if isinstance(each, str) else encode(each).decode() for each in values_of(parts))
+    return "\n".join(map(encoding.text_of, values_of(parts)))
 
 
 def parsed(text: str) -> Any:

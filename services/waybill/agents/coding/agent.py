@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from waybill.agents.coding import TOOLS
-from waybill.agents.environment import WORKER_LOGIN, agent_environment, secret_names
+from waybill.agents.environment import agent_environment, secret_names
 from waybill.agents.kinds import PooledAgent
 from waybill.contracts.errors import Refused
 from waybill.contracts.team import AgentSpec
@@ -48,8 +48,6 @@ class CodingAgent(PooledAgent):
     def _work(self) -> dict[str, Any]:
         spec = self._spec
         assert spec.cli
-        if spec.key_env and WORKER_LOGIN.fullmatch(spec.key_env):
-            raise Refused(f"agent {self._name!r}: 'key_env' names {spec.key_env}, which is the worker's own login")
         if spec.key_env and not os.environ.get(spec.key_env, "").strip():
             raise Refused(f"agent {self._name!r}: 'key_env' names {spec.key_env}, which is not set")
         if spec.delegate_to or spec.handoff_to:

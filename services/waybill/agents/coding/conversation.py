@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
@@ -16,7 +17,7 @@ from waybill.agents.coding.own_tools import told
 from waybill.agents.coding.spans import Calls
 from waybill.agents.coding.streaming import ToolExecution, Transcript
 from waybill.agents.coding.tool import Answering, Doing, Ending, Launch, News, Reply, Tool, Totals
-from waybill.agents.consulting import Consultations
+from waybill.agents.consulting import Consultations, call
 from waybill.agents.errors import Transient
 from waybill.agents.prices import Tokens
 from waybill.agents.runner.attempt import Attempt
@@ -43,6 +44,8 @@ class Conversation:
         self, attempt: Attempt, relay: Relay, kind: type[Tool], launch: Launch, price: Mapping[str, float] | None
     ) -> None:
         self._attempt = attempt
+        self._call = partial(call, attempt)
+        self._consultations = Consultations(attempt, attempt.store)
         self._relay = relay
         self._kind = kind
         self._launch = launch
@@ -63,7 +66,7 @@ class Conversation:
         try:
             afresh, resumed = self._prompts(task, data)
             if self._launch.mcp_servers and self._attempt.identity[2] > 1:
-                rules += told(Consultations(self._attempt, self._attempt.store).results())
+                rules += told(self._consultations.results())
             ending = self._run(f"{resumed if self._session else afresh}\n\n{rules}")
             if ending and self._is_unknown(ending):
                 self._say(_AFRESH)
@@ -85,8 +88,7 @@ class Conversation:
         """For a new session, and for the one that the step had."""
         review, earlier_task = self._attempt.terms["review"], None
         self._task = sha256(encode(data)).hexdigest()
-        # Loading the checkpoint puts an earlier attempt's edits back in the worktree.
-        if self._has_worktree and self._call("checkpoint.load", key="edits")["outcome"] == "recorded":
+        if self._has_worktree and self._consultations.restore_edits():
             task += "\n\nAn earlier attempt was interrupted, and its edits are in your folder."
         found = self._call("session.load")
         if found["outcome"] == "recorded" and (saved := self._attempt.store.load(found["value"]))["id"]:
@@ -185,9 +187,8 @@ class Conversation:
         self._meter.allowance = self._call("reserve", more=self._meter.margin())["allowance"]
 
     def _save_edits(self) -> None:
-        """A checkpoint takes the worktree's edits with it."""
         if self._has_worktree:
-            self._call("checkpoint.save", key="edits", value={"data": None})
+            self._consultations.save_edits()
         self._edits_saved_at = time.monotonic()
 
     def _save_session(self) -> None:
@@ -198,9 +199,3 @@ class Conversation:
         if text := hidden(clean(text)).strip():
             self._live.add(f"{shorten(text, 500)}\n".encode())
             self._attempt.tell("progress", shorten(text.partition("\n")[0], MAX_PROGRESS_CHARS))
-
-    def _call(self, op: str, **fields: Any) -> Any:
-        answer = self._attempt.ask("call", {"op": op, **fields})
-        if answer["outcome"] == "refused":
-            raise StepError(answer["error"])
-        return answer

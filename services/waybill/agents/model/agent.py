@@ -3,12 +3,10 @@
 import json
 from typing import Any
 
-from waybill.agents.environment import WORKER_LOGIN
 from waybill.agents.kinds import PooledAgent
 from waybill.agents.model.access import access_of
 from waybill.contracts.errors import Refused
 from waybill.contracts.limits import MAX_MODEL_ENTRY_BYTES
-from waybill.contracts.tools import tool_spec
 from waybill.extras import require_extra
 
 
@@ -20,18 +18,15 @@ class ModelAgent(PooledAgent):
         super()._check()
         require_extra("models", f"the model agent {self._name!r}")
         try:
-            names = self._variables()
+            access_of(self._spec)
         except Refused as error:
             raise Refused(f"agent {self._name!r}: {error}") from None
         if (size := len(json.dumps(self._work()))) > MAX_MODEL_ENTRY_BYTES:
             how = f"the limit is {MAX_MODEL_ENTRY_BYTES}, so move long instructions into skills"
             raise Refused(f"the entry of agent {self._name!r} has {size} bytes as JSON; {how}")
-        for name in filter(WORKER_LOGIN.fullmatch, names):
-            raise Refused(f"agent {self._name!r} names {name}, which is the worker's own login; remove it")
 
     def _variables(self) -> list[str]:
-        secrets = [access_of(self._spec).key_variable, *(tool_spec(entry).token_env for entry in self._spec.tools)]
-        return [*self._spec.env, *filter(None, secrets)]
+        return [*super()._variables(), *filter(None, [access_of(self._spec).key_variable])]
 
     def _work(self) -> dict[str, Any]:
         spec = self._spec.model_dump(mode="json", exclude_defaults=True)

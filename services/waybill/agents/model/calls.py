@@ -17,7 +17,7 @@ from pydantic_core import from_json, to_json
 
 from waybill.agents.errors import DelegationFailed, Transient
 from waybill.agents.model import changes
-from waybill.agents.model.session import Session
+from waybill.agents.model.session import CONVERSATION, Session
 from waybill.agents.runner.failures import Failure
 from waybill.agents.runner.files import hide_credentials_in
 from waybill.agents.runner.hiding import without_credentials
@@ -26,7 +26,7 @@ from waybill.contracts.errors import StepError
 from waybill.contracts.limits import MAX_INLINE_BYTES, MAX_MODEL_TOOL_RESULT_CHARS
 from waybill.contracts.tools import ToolSpec
 from waybill.contracts.values import digest
-from waybill.core.encoding import shorten
+from waybill.core.encoding import shorten, text_of
 from waybill.telemetry import gen_ai
 
 SPEC = "waybill"  # in a tool's metadata: its ToolSpec, dumped. A tool without one is taken to be read-only.
@@ -41,10 +41,9 @@ Run = Callable[[], Awaitable[Any]]
 
 
 class ToolCalls(AbstractCapability[Any]):
-    def __init__(self, session: Session, name: str) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._name = name
         self._counts: Counter[str] = Counter()
         self._as_written: dict[str, Any] = {}
 
@@ -66,7 +65,7 @@ class ToolCalls(AbstractCapability[Any]):
         ctx, arguments = self._session.ctx, self._as_written
         shown = to_json(arguments, indent=2).decode()
         # The arguments are in the key, so neither an approval nor a result can pass to another call.
-        same = digest([self._name, tool.name, arguments])[:24]
+        same = digest([CONVERSATION, tool.name, arguments])[:24]
         self._counts[same] += 1
         key = f"{tool.name}:{same}:{self._counts[same]}"
         handling = _handling(tool)
@@ -128,7 +127,7 @@ class ToolCalls(AbstractCapability[Any]):
             data = without_credentials(from_json(_RETURNS.dump_json(returned)))
         except ValueError as error:
             return {"failed": f"The tool ran, but its result is not JSON: {error}"}
-        text = data["return_value"] if isinstance(data["return_value"], str) else to_json(data["return_value"]).decode()
+        text = text_of(data["return_value"])
         has_media = not isinstance(data["return_value"], str) and '"kind":"binary"' in text
         if len(text) > MAX_MODEL_TOOL_RESULT_CHARS and not has_media:
             data["return_value"] = _bounded(text)

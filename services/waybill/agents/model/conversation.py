@@ -15,12 +15,13 @@ from pydantic_ai_harness.compaction import SummarizingCompaction
 from waybill.agents.model.calls import ToolCalls
 from waybill.agents.model.printed_calls import PrintedCalls
 from waybill.agents.model.provider import step_error
-from waybill.agents.model.session import Session
+from waybill.agents.model.session import CONVERSATION, Session
 from waybill.agents.model.toolbox import declared_tools
 from waybill.agents.model.turns import JournalledModel
 from waybill.contracts.errors import StepError
 from waybill.contracts.limits import COMPACT_AT_TOKENS, MAX_CORRECTIONS, MAX_TURNS
 
+_SETBACKS = f"setbacks of {CONVERSATION}"
 _FULL = 0.7  # of the context window
 
 
@@ -35,39 +36,35 @@ async def converse(
     *,
     instructions: str | None = None,
     tools: Sequence[Tool[Any] | Callable[..., Any]] = (),
-    own_tools: bool = True,
     output_type: Any = str,
     validate: Callable[[Any], Any] | None = None,
-    corrections: int = MAX_CORRECTIONS,
     history: bytes | None = None,
-    name: str = "main",
 ) -> Reply:
     """Raises StepError or Transient. The final history is also kept as the attempt's record `history`.
 
-    `instructions` follow the agent's own. `tools` are added to those of its team entry, which `own_tools=False` leaves
-    out; each call's result is journalled. `validate` returns the output or raises ModelRetry, at most `corrections`
-    times; it runs again in a replay, and must then decide the same. Each conversation of a step needs its own `name`.
+    `instructions` follow the agent's own, and `tools` are added to those of its team entry. `validate` returns the
+    output or raises ModelRetry; it runs again in a replay, and must then decide the same.
     """
     setup, ctx = session.setup, session.ctx
     # Whoever has a failed conversation tried again gives it fresh turns; otherwise its replay would only fail again.
-    setbacks = await ctx.restore({"count": 0, "void_turns": []}, key=f"setbacks of {name}")
+    setbacks = await ctx.restore({"count": 0, "void_turns": []}, key=_SETBACKS)
     tries, most_turns = setbacks["count"] + 1, setup.spec.max_turns or MAX_TURNS
 
-    model = JournalledModel(session, lambda turn: f"{name}: turn {turn}.{setbacks['void_turns'].count(turn)}")
-    summarizer = JournalledModel(session, lambda turn: f"{name}: summary {turn}, after turn {model.turn}")
+    model = JournalledModel(session, lambda turn: f"{CONVERSATION}: turn {turn}.{setbacks['void_turns'].count(turn)}")
+    summarizer = JournalledModel(session, lambda turn: f"{CONVERSATION}: summary {turn}, after turn {model.turn}")
     agent: Agent[None, Any] = Agent(
         model,
-        name=name,
+        name=CONVERSATION,
         instructions=[text for text in (setup.spec.instructions, instructions) if text],
         tools=tools,
         output_type=output_type,
-        retries=(corrections + 1) * tries - 1,
+        retries=(MAX_CORRECTIONS + 1) * tries - 1,
         model_settings=cast(ModelSettings, setup.spec.settings),
         capabilities=[
-            ToolCalls(session, name),
+            ToolCalls(session),
             _OutputByTool(),
             PrintedCalls(),
-            *(declared_tools(session) if own_tools else ()),
+            *declared_tools(session),
             *_compaction(session, summarizer),
             # A compatible server may refuse the fields that ask for it.
             *(() if setup.spec.base_url else [Caching()]),
@@ -94,7 +91,7 @@ async def converse(
             cause = f"its {what} was still wrong after {error.max_retries} corrections: {error.__cause__ or error}"
         else:
             cause, void = error.message, [model.turn]
-        await ctx.checkpoint({"count": tries, "void_turns": setbacks["void_turns"] + void}, key=f"setbacks of {name}")
+        await ctx.checkpoint({"count": tries, "void_turns": setbacks["void_turns"] + void}, key=_SETBACKS)
         raise StepError(f"{setup.spec.model}: {cause}") from None
     final = result.all_messages_json()
     session.attempt.record("history", io.BytesIO(final))

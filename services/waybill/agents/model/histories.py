@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from waybill.agents.consulting import call
 from waybill.agents.model.session import Session
 
 
@@ -34,4 +35,4 @@ async def keep_history(session: Session, history: bytes) -> None:
 
 
 async def _call(session: Session, op: str, **fields: Any) -> Any:
-    return await asyncio.to_thread(session.attempt.ask, "call", {"op": op, **fields})
+    return await asyncio.to_thread(call, session.attempt, op, **fields)

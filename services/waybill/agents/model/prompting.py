@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic_ai.messages import BinaryContent, UserContent
-from pydantic_core import to_json
 
 from waybill.agents.model.session import Session
 from waybill.agents.runner.files import place_files
 from waybill.contracts.limits import MAX_ATTACHED_MEDIA_BYTES, MAX_ATTACHED_TEXT_BYTES
+from waybill.core.encoding import text_of
 
 _MEDIA = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf")
 _CHECKING = (
@@ -28,7 +28,7 @@ class Prompt(NamedTuple):
 
 
 def prompt_of(session: Session, data: Any) -> Prompt:
-    content: list[UserContent] = [_as_text(data) if data not in (None, "") else "Do as your instructions say."]
+    content: list[UserContent] = [text_of(data) if data not in (None, "") else "Do as your instructions say."]
     attempt = session.attempt
     if sent_back := attempt.terms["review"]:  # so that it can mend its files, and need not write them anew
         place_files(sent_back["files"], attempt.folder() / "out", attempt.store)
@@ -39,14 +39,10 @@ def prompt_of(session: Session, data: Any) -> Prompt:
     if review := session.ctx.review:
         content.append(
             f"This is round {review.round}. Your last output did not pass its checks. Mend what the findings name, and "
-            f"give the whole output again.\n\nFindings:\n{_as_text(review.findings)}\n\n"
-            f"Your last output:\n{_as_text(review.previous)}"
+            f"give the whole output again.\n\nFindings:\n{text_of(review.findings)}\n\n"
+            f"Your last output:\n{text_of(review.previous)}"
         )
     return Prompt(content, _CHECKING if session.attempt.purpose == "check" else None, bool(left_out))
-
-
-def _as_text(data: Any) -> str:
-    return data if isinstance(data, str) else to_json(data).decode()
 
 
 def _attachments(folder: Path) -> tuple[list[UserContent], list[str]]:

@@ -17,6 +17,8 @@ from waybill.agents.runner.editable import led_to_worktree
 from waybill.contracts.team import AgentSpec
 from waybill.contracts.tools import ToolSpec
 
+CONVERSATION = "main"  # in the keys of the journal, so that it cannot change under runs that are under way
+
 
 class Setup(NamedTuple):
     """What is loaded once, before runners are forked."""
