@@ -208,6 +208,17 @@ def test_a_commander_step_has_the_collected_context(waybill, server):
     assert not request.tools
 
 
+def test_say_prints_the_answer_of_a_run_that_stays_failed(server, tmp_path_factory):
+    with project_in(tmp_path_factory) as project:
+        project.write("waybill.yaml", team(server))
+        server.when(COMMANDER, START, "IT BROKE")
+        server.when(PLANNER, plan(one_step("a") | {"on_failure": "abort_plan"}))
+        server.when("writer", failure(400, "no such model"))
+        project.run("ask", GOAL, "--id", "r", status=1)
+        said = project.run("say", "r", "Why?", status=1)
+        assert said.out == "IT BROKE\n" and "run r FAILED" in said.err
+
+
 def test_the_commands_with_a_kill_in_mid_conversation(server, tmp_path_factory):
     with project_in(tmp_path_factory) as project:
         assert "agents:\n  commander:\n    model: " in project.refused("ask", "Anything")

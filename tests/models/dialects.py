@@ -169,6 +169,7 @@ def _write_chat(seen, reply, number):
     return {
         "id": f"chatcmpl-{number}",
         "object": "chat.completion",
+        "service_tier": seen.body.get("service_tier"),
         "created": 1_800_000_000,
         "model": seen.model,
         "choices": [{"index": 0, "message": message, "finish_reason": reply.finish or finish}],

@@ -34,7 +34,7 @@ def team(server, folder):
         ),
         "small": server.agent(output_schema=SCHEMA, max_turns=6, compact_at=4000, tools=tools[6:7]),
         "notes": server.agent(tools=[notes], key_env="SCRIPTED_KEY", env=["COLOUR"]),
-        "hasty": server.agent(settings={"request_timeout": 1}),
+        "hasty": server.agent("gpt-5.5", settings={"request_timeout": 1, "service_tier": "priority"}),
         "echo": function("echo"),
     }
     (folder / "waybill.yaml").write_text(

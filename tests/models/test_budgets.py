@@ -39,3 +39,8 @@ def test_a_cost_limit_needs_a_price(bench, server):
     server.script("Listed.")
     run = bench.run("anthropic", budget={"cost_usd": 1})
     assert run.output == "Listed." and 0 < run.usage["cost_usd"] < 0.01
+
+
+def test_a_dearer_tier_of_service_is_counted(bench, server):
+    server.script("Soon.")
+    assert bench.run("hasty").usage["cost_usd"] > 1.5 * (100 * 5 + 20 * 30) / 1e6

@@ -1,7 +1,9 @@
 """Each request is reserved before it is sent, and its answer is cut to what the budget has room for."""
 
 from collections import Counter
+from contextlib import suppress
 
+from pydantic_ai.messages import ModelResponse
 from pydantic_ai.usage import RequestUsage
 
 from waybill.agents.context import AsyncContext
@@ -38,9 +40,13 @@ class Spending:
         room = ((left - fixed[unit]) / each[unit] for unit, left in self._left().items() if each[unit])
         return max(min(room, default=float("inf")), least_output)
 
-    def count(self, usage: RequestUsage) -> None:
-        tokens = tokens_of(usage)
-        amounts = {"tokens": tokens.total, "cost_usd": self._cost(tokens) or 0, "calls": 1}
+    def count(self, response: ModelResponse) -> None:
+        tokens = tokens_of(response.usage)
+        cost = self._cost(tokens)
+        if cost and not self._spec.price:
+            with suppress(LookupError, ValueError):  # only the response tells of a dearer tier of service
+                cost = max(cost, float(response.cost().total_price))
+        amounts = {"tokens": tokens.total, "cost_usd": cost or 0, "calls": 1}
         self._spent.update(amounts)
         self._ctx.usage(**amounts)
 

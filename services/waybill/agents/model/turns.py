@@ -68,7 +68,7 @@ class JournalledModel(WrapperModel):
             if not response.usage.total_tokens:  # some compatible servers count nothing
                 usage = RequestUsage(input_tokens=sent, output_tokens=estimate_token_count([response]))
                 response = replace(response, usage=usage)
-            self._spending.count(response.usage)
+            self._spending.count(response)
             # The library would take the part that came for the whole answer.
             if response.finish_reason == "content_filter":
                 self._transcript.add(response)
