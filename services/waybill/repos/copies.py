@@ -9,6 +9,7 @@ from pathlib import Path
 from waybill.agents.runner.scratch import remove_folder
 from waybill.contracts.errors import StepError
 from waybill.contracts.values import digest
+from waybill.core.encoding import shorten
 from waybill.repos.files import Files
 from waybill.repos.git import GitError
 from waybill.repos.repository import Repository
@@ -18,6 +19,10 @@ from waybill.repos.workbench import MAIL_DOMAIN, SUBMODULE_MODE
 _LEFT_BY_TOOLS = "__pycache__/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .venv/ node_modules/ .DS_Store"
 # Without it, a machine that lacks git-lfs would check out pointers, and say nothing.
 _LFS_FILTER = '[filter "lfs"]\nprocess = git-lfs filter-process\nrequired = true\n'
+_CAUSES = {
+    "git-lfs|filter lfs": "its files in Git LFS are missing; install git-lfs, or give the repository `lfs: false`",
+    "unable to read sha1 file": "it lacks some files' content, as a partial clone does; give its origin as the `url`",
+}
 _SUBMODULE_ENTRY = re.compile(rb"\x00%b (\w+) 0\t([^\0]+)" % SUBMODULE_MODE)
 
 
@@ -56,10 +61,10 @@ class Copy(Files):
         try:
             await self.run("read-tree", "--reset", "-u", tree)
         except GitError as error:
-            if not re.search("git-lfs|filter lfs", str(error)):
-                raise
-            advice = "install git-lfs and see that it can fetch them, or give the repository `lfs: false`"
-            raise self.repository.failure(f"its files in Git LFS are missing; {advice} ({error})") from None
+            for words, cause in _CAUSES.items():
+                if re.search(words, str(error)):
+                    raise self.repository.failure(f"{cause} ({shorten(str(error), 800)})") from None
+            raise
 
     async def _add_submodule(self, path: str, commit: str, *, is_moved: bool) -> "Copy":
         declared = await self._declared(path)

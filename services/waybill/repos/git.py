@@ -94,6 +94,7 @@ def settings(values: Mapping[str, str]) -> dict[str, str]:
 def own_repository(git_dir: Path, more: Mapping[str, str] = {}) -> dict[str, str]:
     """For one that Waybill keeps: the user's global hooks and upkeep are not meant for it."""
     quiet = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", "gc.auto": "0", "maintenance.auto": "false"}
+    quiet["submodule.recurse"] = "false"
     # Objects then arrive as one pack, so whoever finds a commit finds all that it needs.
     whole = {"fetch.unpackLimit": "1", "core.splitIndex": "false"}
     return settings({**quiet, **whole, **more}) | {"GIT_DIR": str(git_dir), "GIT_LFS_SKIP_SMUDGE": "1"}
