@@ -45,6 +45,13 @@ def render(source):
         ("steps['my-step'].output | trim", "{{ item }}"),
         ("inputs.a-b - 1", 2),
         ("'}}'", "}}"),
+        ("['false', 'No', '0', '', 'true', 'text', 0] | map('bool')", [False] * 4 + [True, True, False]),
+        ("'   12' | int", 12),
+        ("[1, 2, 3] | select('gt', 1.5)", [2, 3]),
+        ("'aaa bbb ccc ddd eee' | truncate(10)", "aaa..."),
+        ("'aaa bbb' | wordwrap(3)", "aaa\nbbb"),
+        ("'%(a)s%% %(b)5.1f' | format(a='x', b=2)", "x%   2.0"),
+        ("'%s %03d' | format('x', 2)", "x 002"),
     ],
 )
 def test_one_expression_keeps_its_type(expression, value):
@@ -112,6 +119,14 @@ def test_a_misspelt_key_is_always_an_error(shape):
         ("item.rows | selectattr('b')", "item 0 has no key 'b'"),
         ("item.rows | sort(attribute='a')", "item 1 has no key 'a'"),
         ("item.zero > 0", "cannot compare the text '0' with the number 0"),
+        ("['0.1'] | select('gt', 0.5)", "cannot compare the text '0.1' with the number 0.5"),
+        ("item.none is lt 3", "cannot compare null"),
+        ("'1,000' | int", "the text '1,000' is not a number"),
+        ("('a ' * 10**5) | wordwrap(1, wrapstring='a' * 10**6)", "up to 200 characters"),
+        ("('a' * 10**7) | wordwrap(1)", "more work or memory"),
+        ("('%(a)s' * 10**5) | format(a='a' * 10**6)", "more work or memory"),
+        ("'%*d' | format(10**10, 1)", "does not take the field"),
+        ("('a' * 10**7).strip('b' * 10**7 ~ 'a')", "up to 200 characters"),
         ("1 / 0", "unable to calculate"),
         ("1e308 * 10", "JSON"),
         ("'a' * 10**10", "more work or memory"),
@@ -209,3 +224,8 @@ def test_plain_paths_copy_nothing_and_need_no_minijinja():
 def test_minijinja_has_every_listed_filter_and_test():
     assert [name for name in FILTERS if not minijinja.eval_expr("name is filter", name=name)] == []
     assert [name for name in TESTS if not minijinja.eval_expr("name is test", name=name)] == []
+
+
+def test_a_filter_whose_work_has_no_bound_cannot_be_mapped():
+    with pytest.raises(TemplateError, match="map cannot apply batch"):
+        Template("{{ [[1]] | map('batch', 10**9) }}")

@@ -28,6 +28,7 @@ MAX_SCHEMA_MEMORY_BYTES = 2 * 1024**3  # beside what the value takes
 MAX_EXPRESSION_CHARS = 4_000
 MAX_EXPRESSION_DEPTH = 20
 MAX_TEMPLATE_STATEMENTS = 1_000  # in one string
+MAX_REPEATED_ARGUMENT_CHARS = 200  # of one that a filter applies to each character or item, at no cost in fuel
 MAX_TEMPLATE_FUEL = 2_000_000  # minijinja's instructions, for one rendering
 MAX_TEMPLATE_BYTES = 128 * 1024**2  # what one rendering may compute on and write
 COMMIT_TEMPLATE_FUEL = 5_000  # a rendering that needs more of either is done again, outside the commit

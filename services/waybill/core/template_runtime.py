@@ -2,6 +2,7 @@
 
 import json
 import operator
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,13 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import from_json
 
 from waybill.contracts.errors import StepError
-from waybill.contracts.limits import COMMIT_TEMPLATE_BYTES, COMMIT_TEMPLATE_FUEL, MAX_TEMPLATE_BYTES, MAX_TEMPLATE_FUEL
+from waybill.contracts.limits import (
+    COMMIT_TEMPLATE_BYTES,
+    COMMIT_TEMPLATE_FUEL,
+    MAX_REPEATED_ARGUMENT_CHARS,
+    MAX_TEMPLATE_BYTES,
+    MAX_TEMPLATE_FUEL,
+)
 from waybill.core.encoding import encode, shorten
 from waybill.core.lookup import Keys, Missing, describe, look_up
 
@@ -17,8 +24,12 @@ if TYPE_CHECKING:
     from minijinja import Environment
 
 _BYTES_PER_VALUE = 32
+_BYTES_PER_WRAPPED_CHAR = 256  # the time to wrap a line grows faster than its length
+_FORMAT_FIELD = re.compile(r"%%|%(?:\((?P<key>[^)]*)\))?(?P<size>[-#+ \d.*]*)")
 _TOO_MUCH = "it takes more work or memory than a template may; let an agent compute it"
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_ORDER_WORDS = {"lt": "<", "lessthan": "<", "le": "<=", "gt": ">", "greaterthan": ">", "ge": ">="}
+_FALSE_WORDS = ("", "false", "no", "off", "0")
 
 
 class TemplateError(StepError):
@@ -57,7 +68,7 @@ class Rendering:
                 raise NotBrief from None
             cause = _TOO_MUCH if error.kind == "OutOfFuel" else error.detail or error.message.partition(" (in <")[0]
             raise fault(tags[self._tag], cause) from None
-        except (Missing, StepError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        except (Missing, StepError, TypeError, ValueError, OverflowError, AttributeError, RecursionError) as error:
             raise fault(tags[self._tag], error) from None
 
     def enter(self, tag: int) -> None:
@@ -131,6 +142,37 @@ class Rendering:
                 raise StepError(f"cannot compare {describe(left)} with {describe(right)}{hint}") from None
         return True
 
+    def numeral(self, value: Any) -> Any:
+        """A command's output is often padded."""
+        if not isinstance(value, str):
+            return value
+        try:
+            float(value)
+        except ValueError:
+            raise StepError(f"{describe(value)} is not a number") from None
+        return value.strip()
+
+    def short(self, argument: Any) -> Any:
+        if len(self.text(argument)) > MAX_REPEATED_ARGUMENT_CHARS:
+            raise StepError(f"this filter's arguments may have up to {MAX_REPEATED_ARGUMENT_CHARS} characters")
+        return argument
+
+    def to_wrap(self, value: Any) -> str:
+        text = self.text(value)
+        self._spend(len(text) * _BYTES_PER_WRAPPED_CHAR)
+        return text
+
+    def formatted(self, text: str, *values: Any, **named: Any) -> str:
+        """minijinja's own does not charge for a named value each time that it is written."""
+        given: Any = named or (values[0] if len(values) == 1 and isinstance(values[0], dict) else values)
+        for field in _FORMAT_FIELD.finditer(text):
+            if "*" in field[0] or field[0].count("(") > 1:
+                raise StepError(f"format does not take the field {field[0]!r}")
+            self._spend(_BYTES_PER_VALUE + sum(map(int, re.findall(r"\d+", field["size"] or ""))))
+            if field["key"] is not None:
+                self.weigh(look_up("what is formatted", given, [field["key"]]))
+        return str(text % self.weigh(given))
+
     def looped(self, items: Any) -> Any:
         if not isinstance(items, list | tuple | dict):
             raise StepError(f"a loop takes a list or a map, not {describe(items)}")
@@ -185,6 +227,15 @@ def _default(rendering: Rendering, value: Any, default_value: Any = "", boolean:
     return rendering.weigh(default_value) if value is rendering.absent or (boolean and not value) else value
 
 
+def _bool(_: Rendering, value: Any) -> bool:
+    return value.strip().lower() not in _FALSE_WORDS if isinstance(value, str) else bool(value)
+
+
+def _ordering(sign: str) -> Callable[[Rendering, Any, Any], bool]:
+    """As a test, which `select` and `selectattr` apply too."""
+    return lambda rendering, left, right: rendering.ordered(left, sign, rendering.weigh(right))
+
+
 def _join(rendering: Rendering, items: Any, d: str = "", attribute: Any = None) -> str:
     if not isinstance(items, list | tuple | dict):
         raise StepError(f"join takes a list, not {describe(items)}")
@@ -206,8 +257,11 @@ def _environment(fuel: int) -> "Environment":
         return minijinja.pass_state(lambda state, *args, **named: function(state.lookup("w"), *args, **named))
 
     filters: dict[str, Callable[..., Any]]
-    filters = {"default": _default, "join": _join, "string": Rendering.text, "tojson": _tojson}
+    filters = {"bool": _bool, "default": _default, "join": _join, "string": Rendering.text, "tojson": _tojson}
+    filters["format"] = Rendering.formatted
     environment = minijinja.Environment(fuel=fuel, undefined_behavior="strict", debug=False)
     for name, function in filters.items():
         environment.add_filter(name, bound(function))
+    for name, sign in (_ORDER_WORDS | {sign: sign for sign in _ORDERS}).items():
+        environment.add_test(name, bound(_ordering(sign)))
     return environment

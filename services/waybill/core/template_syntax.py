@@ -161,7 +161,7 @@ class Reader:
         elif name.lower() in _CONSTANTS:
             base = Code(_CONSTANTS[name.lower()])
         elif name and self.take(r"\("):
-            base = Code(f"{known('function', name, ['range'])}({self._call()})")
+            base = Code(f"{known('function', name, ['range'])}({self._call(name)})")
         elif name:
             base, keys = Code("w.context"), [Code(_quoted(name), literal=name)]
         else:
@@ -176,7 +176,7 @@ class Reader:
             else:
                 hyphens = len(keys) == 1 and base.text == "w.context" and name in ("steps", "inputs")
                 key = self.need(r"\w(?:[\w-]*\w)?" if hyphens else r"\w+", "a key after the dot")
-                suffix = f".{known('method', key, METHODS)}({self._call()})" if self.take(r"\(") else ""
+                suffix = f".{known('method', key, METHODS)}({self._call(key)})" if self.take(r"\(") else ""
                 if not suffix:
                     literal = int(key) if key.isdecimal() and not hyphens else key
                     keys.append(Code(json.dumps(literal, ensure_ascii=False), literal=literal))
@@ -253,8 +253,9 @@ class Reader:
         values = self._listed(")", argument)
         return dict(zip(names, values, strict=True))
 
-    def _call(self) -> str:
-        return ", ".join(code.text for code in self._listed(")", self.expression))
+    def _call(self, name: str) -> str:
+        guard = "w.short" if name.endswith("strip") else ""
+        return ", ".join(f"{guard}({code.text})" for code in self._listed(")", self.expression))
 
     def _before(self, pattern: str) -> bool:
         return _token(pattern).match(self.source, self.position) is not None

@@ -29,6 +29,16 @@ MAY_FIND_NOTHING = ("first", "last", "min", "max")
 
 _ATTRIBUTE_FIRST = ("selectattr", "rejectattr", "groupby", "sum")
 _NAMES_ANOTHER_AT = {"map": 0, "select": 0, "reject": 0, "selectattr": 1, "rejectattr": 1}
+_SUBJECT_GUARDS = {"int": "numeral", "float": "numeral", "wordwrap": "to_wrap"}
+# The work of these is not bounded by fuel.
+_REPEATS_ARGUMENTS = ("trim", "groupby", "wordwrap")
+_NOT_MAPPED = ("batch", "zip", "wordwrap")
+# Jinja takes these by position too, and minijinja does not.
+_ONLY_BY_NAME = {
+    "sort": ("reverse", "case_sensitive"),
+    "truncate": ("length", "killwords", "end", "leeway"),
+    "wordwrap": ("width", "break_long_words", "wrapstring"),
+}
 
 
 class BadSyntax(Exception):
@@ -47,6 +57,10 @@ def filter_code(name: str, subject: str, arguments: Mapping[str | int, str]) -> 
     if other:
         other = other[1:-1] if other[0] in "'\"" else "(not in quotes)"
         known("filter", other, FILTERS) if name == "map" else known("test", other, TESTS)
+    if name == "map" and other in _NOT_MAPPED:
+        raise BadSyntax(f"map cannot apply {other}; write a loop")
+    if name in _REPEATS_ARGUMENTS or (name == "map" and other in (*_REPEATS_ARGUMENTS, "split")):
+        arguments = {key: f"w.short({code})" for key, code in arguments.items()}
     if name in ("batch", "slice") and len(arguments) > 1:
         raise BadSyntax(f"{name} takes only a count")  # a filling would be repeated without using fuel
     if attribute := arguments.get("attribute") or (name in _ATTRIBUTE_FIRST and arguments.get(0)):
@@ -58,6 +72,10 @@ def filter_code(name: str, subject: str, arguments: Mapping[str | int, str]) -> 
             raise BadSyntax("an attribute's name cannot come from another filter that takes an attribute")
         if "default" not in arguments:
             subject = f"w.each_with({subject}, {attribute})"
+    if name in _SUBJECT_GUARDS:
+        subject = f"w.{_SUBJECT_GUARDS[name]}({subject})"
+    names = dict[str | int, str](enumerate(_ONLY_BY_NAME.get(name, ())))
+    arguments = {names.get(key, key): code for key, code in arguments.items()}
     listed = ", ".join(code if isinstance(key, int) else f"{key}={code}" for key, code in arguments.items())
     code = f"{subject}|{'default' if name == 'd' else name}({listed})"
     return f'w.all_found({code}|map("d", w.absent))' if other in MAY_FIND_NOTHING else code
