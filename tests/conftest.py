@@ -2,6 +2,9 @@
 
 import gc
 import os
+import socket
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -65,3 +68,19 @@ def broker_url(rabbitmq):
 @pytest.fixture
 def redis_url(redis_server):
     return redis_server.start().new_database()
+
+
+@pytest.fixture
+def slow_resolver(monkeypatch):
+    """Its `name` is found to be loopback, after `seconds`."""
+    resolver, look_up = SimpleNamespace(name="slow.invalid", seconds=0.5, asked=0), socket.getaddrinfo
+
+    def slowly(host, *arguments, **options):
+        if host == resolver.name:
+            resolver.asked += 1
+            time.sleep(resolver.seconds)
+            host = "127.0.0.1"
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", slowly)
+    return resolver

@@ -283,3 +283,8 @@ async def test_queues_that_an_earlier_release_made_are_used_as_they_are(broker_u
         await broker.publish(address, b"new")
     for inbox in (readers.take(broker, MAILBOX, 2), await readers.consume(broker, REPORTS)):
         assert await inbox.bodies(2) == [b"old", b"new"]
+
+
+async def test_a_resolver_that_is_slower_than_a_connect_is_waited_for(broker_url, readers, slow_resolver, monkeypatch):
+    monkeypatch.setattr("waybill.broker.link._CONNECT_SECONDS", slow_resolver.seconds / 2)
+    await until_depth(readers.own(RabbitBroker(broker_url.replace("127.0.0.1", slow_resolver.name))), MAILBOX, 0)

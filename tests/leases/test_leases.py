@@ -8,6 +8,7 @@ from waybill.leases.memory import MemoryLeases
 from waybill.leases.redis import RedisLeases
 
 from tests.servers import Proxy
+from tests.waiting import first_true
 
 BRIEF_SECONDS = 0.02
 
@@ -106,7 +107,19 @@ async def test_a_silent_or_absent_redis_is_unavailable_until_it_is_back(redis_ur
         await leases.close()
 
 
-@pytest.mark.parametrize("url", ["", "host:6379", "redis://:secret/x@host"])
+async def test_a_slow_resolver_is_asked_once_and_waited_for(redis_url, slow_resolver, monkeypatch):
+    monkeypatch.setattr("waybill.leases.redis._PATIENCE_SECONDS", slow_resolver.seconds / 5)
+    leases = RedisLeases(redis_url.replace("127.0.0.1", slow_resolver.name))
+
+    async def is_read():
+        return await leases.read("shop") == []
+
+    await first_true(is_read, 20, despite=[Unavailable])
+    assert slow_resolver.asked == 1
+    await leases.close()
+
+
+@pytest.mark.parametrize("url", ["", "host:6379", "redis://:secret/x@host", "redis://host/two", "redis://host?x=1"])
 def test_a_malformed_url_is_refused_without_being_shown(url):
     with pytest.raises(Refused, match="redis://") as raised:
         RedisLeases(url)

@@ -4,6 +4,7 @@ Its channels are those of aiormq, the layer under aio-pika, which saves a task a
 """
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from itertools import count
@@ -85,7 +86,10 @@ class Link:
         client = aio_pika.Connection(self._endpoint.connection_url(f"waybill {self._purpose}"))
         try:
             with failing_as_unavailable("connect"):
-                await client.connect(timeout=_CONNECT_SECONDS)
+                # A slow resolver is waited for. uvloop cannot call off a connect's look-up, so they would pile up.
+                began = time.monotonic()
+                await asyncio.get_running_loop().getaddrinfo(self._endpoint.url.raw_host, None)
+                await client.connect(timeout=_CONNECT_SECONDS + 2 * (time.monotonic() - began))
             return client
         except Unavailable as error:
             kind, cause = self._diagnose(error.__cause__ or error)

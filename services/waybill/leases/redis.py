@@ -2,8 +2,10 @@
 
 import asyncio
 import math
+import re
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 from redis.asyncio import Redis
@@ -15,6 +17,8 @@ from waybill.contracts.errors import Refused, Unavailable
 from waybill.contracts.heartbeat import Heartbeat
 
 _PATIENCE_SECONDS = 1.0
+_SILENCE_SECONDS = 2.0  # after which a connection is replaced
+_CONNECT_SECONDS = 35.0  # longer than a resolver takes to give up
 
 # Only Redis's clock is read, so the workers' and the orchestrators' need not agree.
 _PRUNE = """
@@ -41,12 +45,23 @@ class RedisLeases:
     def __init__(self, url: str) -> None:
         try:
             # The one retry replaces a pooled connection that a restart has broken.
-            self._redis = Redis.from_url(url.strip(), retry=Retry(NoBackoff(), 1))
-        except ValueError:
+            self._redis = Redis.from_url(
+                url.strip(),
+                retry=Retry(NoBackoff(), 1),
+                socket_connect_timeout=_CONNECT_SECONDS,
+                socket_timeout=_SILENCE_SECONDS,
+            )
+            # redis-py would take a path that is no number as database 0, and meet an unknown option only in use.
+            if not re.fullmatch(r"/?\d*/?", (parts := urlsplit(url.strip())).path) and parts.scheme != "unix":
+                raise ValueError
+            self._redis.connection_pool.make_connection()  # type: ignore[no-untyped-call]
+        except (ValueError, TypeError):
             raise Refused(
                 "the Redis URL must look like redis://:PASSWORD@HOST:6379/0, "
                 "with any of / ? # @ in the password percent-encoded"
             ) from None
+        self._turn = asyncio.Lock()
+        self._call: asyncio.Task[Any] | None = None
 
     async def beat(self, heartbeat: Heartbeat, keep_seconds: float) -> None:
         keep_milliseconds = math.ceil(keep_seconds * 1000)
@@ -60,15 +75,33 @@ class RedisLeases:
         return [heartbeat for heartbeat in heartbeats if heartbeat.project == project]
 
     async def _run(self, script: str, project: str, *arguments: str | int) -> Any:
-        """Sends the script itself rather than its hash, which a restarted Redis would not know."""
-        keys = f"waybill:{project}:heartbeats", f"waybill:{project}:lapses"
+        """A slow call is left to finish, and the next waits for it.
+
+        Were it cancelled, a slow resolver would never let it connect, and its look-ups would starve all others.
+        """
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                return await self._redis.eval(script, len(keys), *keys, *arguments)
+            async with asyncio.timeout(_PATIENCE_SECONDS), self._turn:
+                if self._call:
+                    await asyncio.wait([self._call])
+                self._call = asyncio.create_task(self._eval(script, project, *arguments))
+                answer = await asyncio.shield(self._call)
         except TimeoutError:
             raise Unavailable(f"Redis did not answer within {_PATIENCE_SECONDS:g} s") from None
+        if isinstance(answer, Unavailable):
+            raise answer
+        return answer
+
+    async def _eval(self, script: str, project: str, *arguments: str | int) -> Any:
+        """The failure is returned, as its caller may have given up."""
+        keys = f"waybill:{project}:heartbeats", f"waybill:{project}:lapses"
+        try:
+            # The script itself rather than its hash, which a restarted Redis would not know.
+            return await self._redis.eval(script, len(keys), *keys, *arguments)
         except (RedisError, OSError) as error:
-            raise Unavailable(f"cannot use Redis: {error}") from None
+            return Unavailable(f"cannot use Redis: {error}")
 
     async def close(self) -> None:
+        if self._call:
+            self._call.cancel()
+            await asyncio.wait([self._call])
         await self._redis.aclose()
