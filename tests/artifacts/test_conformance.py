@@ -48,6 +48,13 @@ def test_bytes_come_back_by_their_hash(store, tmp_path, content):
     assert (tmp_path / "new" / "copy").read_bytes() == content
 
 
+def test_signatures_are_kept_apart_from_artifacts(whole, store):
+    assert whole.signatures() == set()
+    for name in ("a", "b", "a"):
+        whole.sign(name)
+    assert whole.signatures() == {"a", "b"} and names(whole) == names(store) == []
+
+
 def test_writers_of_the_same_bytes_leave_one_file(store):
     with ThreadPoolExecutor(8) as pool:
         written = set(pool.map(lambda _: store.put(io.BytesIO(b"same"))["sha256"], range(16)))
@@ -162,7 +169,7 @@ def test_a_bucket_takes_its_address_and_login_from_the_url_alone(s3, tmp_path, m
         name = bucket.put(io.BytesIO(b"content"))["sha256"]
 
         with pytest.raises(Unavailable, match="s3://data/") as refused:
-            ArtifactBucket(proxy.url.replace("waybill:", "waybill:wrong"), tmp_path).check()
+            ArtifactBucket(proxy.url.replace("waybill:", "waybill:wrong"), tmp_path).sign("fleet")
         proxy.refuse(True)
         proxy.cut()
         with pytest.raises(Unavailable) as away:  # and not missing, which would fail a step

@@ -13,7 +13,7 @@ from waybill.broker.topology import durable_arguments
 from waybill.contracts.errors import Refused, Unavailable
 from waybill.contracts.topology import DEAD_LETTERS, HEARTBEATS, REPORTS
 
-from tests.broker.readers import MAILBOX, OTHER_MAILBOX, WORKER, Inbox, until, until_depth, until_published
+from tests.broker.readers import MAILBOX, OTHER_MAILBOX, WORKER, Inbox, stop, until, until_depth, until_published
 from tests.servers import RabbitMQ
 
 READABLE = (REPORTS, DEAD_LETTERS, HEARTBEATS, WORKER)
@@ -288,3 +288,25 @@ async def test_queues_that_an_earlier_release_made_are_used_as_they_are(broker_u
 async def test_a_resolver_that_is_slower_than_a_connect_is_waited_for(broker_url, readers, slow_resolver, monkeypatch):
     monkeypatch.setattr("waybill.broker.link._CONNECT_SECONDS", slow_resolver.seconds / 2)
     await until_depth(readers.own(RabbitBroker(broker_url.replace("127.0.0.1", slow_resolver.name))), MAILBOX, 0)
+
+
+async def test_a_vhost_is_claimed_while_any_orchestrator_of_a_ledger_listens(broker_url, proxy, readers):
+    first, second, other = (readers.own(RabbitBroker(url)) for url in (broker_url, proxy.url, broker_url))
+
+    async def is_free():
+        with suppress(Refused):
+            await other.claim("other")
+            return True
+
+    for broker in (first, second):
+        await broker.claim("ours")
+    first_inbox, second_inbox = [await readers.consume(broker, HEARTBEATS) for broker in (first, second)]
+    await stop(first_inbox.task)
+    proxy.refuse(True)
+    proxy.cut()
+    await until(lambda: not second.consuming(HEARTBEATS))
+    proxy.refuse(False)
+    await until(lambda: second.consuming(HEARTBEATS))
+    assert not await is_free()
+    await stop(second_inbox.task)
+    await until(is_free)

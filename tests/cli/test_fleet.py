@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import signal
 
 import httpx
@@ -169,3 +170,24 @@ def test_dead_letters_are_listed_retried_and_dropped(project, servers):
     project.run("dead", "drop", garbage["id"])
     assert project.run("dead", "list").out == "no dead letters\n"
     assert "no dead letter" in project.refused("dead", "drop", garbage["id"])
+
+
+def test_a_second_fleet_is_refused_the_vhost_and_may_not_prune_the_artifacts(project, servers, postgres):
+    project.write("waybill.yaml", team("echo"))
+    first = project.serve("orchestrator", **servers)
+    (signature,) = (project.home / "artifacts/.fleets").iterdir()
+    others = servers | {"WAYBILL_DATABASE_URL": postgres.new_database()}
+    assert "another ledger uses this vhost" in project.start("orchestrator", **others).ends(2).err
+    first.kill()
+    first.wait()
+    project.serve("orchestrator", **others)
+
+    artifact = project.home / "artifacts/default" / ("0" * 64)
+    artifact.parent.mkdir()
+    artifact.touch()
+    os.utime(artifact, (0, 0))
+    for sign_of_another in (signature, project.home / "ledger.db"):
+        sign_of_another.touch()
+        assert project.refused("prune").endswith(f"remove {sign_of_another}\n") and artifact.exists()
+        sign_of_another.unlink()
+    assert project.json("prune")["artifacts"] == 1

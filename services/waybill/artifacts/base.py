@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # an agent's process needs no pydantic
 ARTIFACTS_PATH = "/v1/artifacts"
 CLOSED_RULE = "open_attempt"  # named by the refusal of a true token whose attempt has closed
 CHUNK_BYTES = 1024**2
+SIGNATURES = ".fleets"  # no project has this name
 
 
 class MissingArtifact(StepError):
@@ -83,6 +84,13 @@ class ArtifactStore(Artifacts):
     @abstractmethod
     def of_project(self, project: str) -> Self:
         """A store within this one, which shares nothing with another project's."""
+
+    @abstractmethod
+    def sign(self, name: str) -> None:
+        """Notes that a fleet keeps its artifacts here, so that no other ledger takes them for its own leftovers."""
+
+    @abstractmethod
+    def signatures(self) -> set[str]: ...
 
     @abstractmethod
     def touch(self, sha256: str) -> int | None:

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, BinaryIO, Self
 
 from yarl import URL
 
-from waybill.artifacts.base import CHUNK_BYTES, ArtifactStore, Stored, absent, chunks_of, damaged, fill
+from waybill.artifacts.base import CHUNK_BYTES, SIGNATURES, ArtifactStore, Stored, absent, chunks_of, damaged, fill
 from waybill.contracts.errors import Refused, Unavailable
 from waybill.contracts.values import Reference
 from waybill.extras import how_to_install
@@ -60,10 +60,12 @@ class ArtifactBucket(ArtifactStore):
         within._prefix = f"{self._prefix}{project}/"
         return within
 
-    def check(self) -> None:
-        """Raises Unavailable unless the bucket takes a write."""
+    def sign(self, name: str) -> None:
         with self._reaching():
-            self._store.put(f"{self._prefix}.writable", b"")
+            self._store.put(f"{self._prefix}{SIGNATURES}/{name}", b"")
+
+    def signatures(self) -> set[str]:
+        return {about["path"].rpartition("/")[2] for about in self._under(f"{SIGNATURES}/")}
 
     def put(self, source: BinaryIO) -> Reference:
         with tempfile.TemporaryFile(dir=self._scratch) as file:

@@ -13,7 +13,7 @@ from io import BufferedReader
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Self
 
-from waybill.artifacts.base import ArtifactStore, Stored, absent, chunks_of, damaged, fill
+from waybill.artifacts.base import SIGNATURES, ArtifactStore, Stored, absent, chunks_of, damaged, fill
 
 if TYPE_CHECKING:  # an agent's process needs no pydantic
     from waybill.contracts.values import Reference
@@ -25,8 +25,18 @@ class ArtifactFolder(ArtifactStore):
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
 
+    def __str__(self) -> str:
+        return f"{self.root}/"
+
     def of_project(self, project: str) -> Self:
         return type(self)(self.root / project)
+
+    def sign(self, name: str) -> None:
+        (self.root / SIGNATURES).mkdir(parents=True, exist_ok=True)
+        (self.root / SIGNATURES / name).touch()
+
+    def signatures(self) -> set[str]:
+        return {path.name for path in self.root.glob(f"{SIGNATURES}/[!.]*")}
 
     def put(self, source: BinaryIO) -> Reference:
         self.root.mkdir(parents=True, exist_ok=True)

@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from uuid import uuid4
 
-from aiormq import Channel, ChannelNotFoundEntity
+from aiormq import Channel, ChannelNotFoundEntity, ChannelPreconditionFailed
 
 from waybill.broker.addresses import is_transient
 from waybill.broker.link import Link
-from waybill.broker.topology import durable_arguments, transient_arguments
+from waybill.broker.topology import LEDGER, durable_arguments, transient_arguments
 from waybill.contracts.topology import HEARTBEATS
 
 _DECLARE_SECONDS = 10.0  # a new quorum queue holds an election first
@@ -53,6 +53,20 @@ async def declare_readable(link: Link, address: str) -> str:
     if address == HEARTBEATS:
         await declare_heartbeats(link, queue)
     return queue
+
+
+async def claim_vhost(link: Link, ledger_id: str, *queues: str) -> bool:
+    """False if another ledger has it. The claim lasts while any of the queues that it was made with do."""
+    # Of an exchange's arguments, this is the one that the broker compares with those that it already has.
+    owner = {"alternate-exchange": f"{LEDGER}.{ledger_id}"}
+    try:
+        async with _declaring(link) as channel:
+            await channel.exchange_declare(LEDGER, exchange_type="fanout", auto_delete=True, arguments={**owner})
+            for queue in queues:
+                await channel.queue_bind(queue, LEDGER)
+    except ChannelPreconditionFailed:
+        return False
+    return True
 
 
 @asynccontextmanager

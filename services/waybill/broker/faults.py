@@ -11,7 +11,8 @@ from waybill.contracts.errors import Unavailable
 from waybill.logs import log
 
 
-def until_available() -> AsyncRetrying:
+def reconnecting() -> AsyncRetrying:
+    """With no back-off, since a lease runs meanwhile; with jitter, since every client lost the broker at once."""
     return AsyncRetrying(retry=retry_if_exception_type(Unavailable), wait=wait_random(0.15, 0.35))
 
 

@@ -15,7 +15,7 @@ from aiormq import Channel, InvalidFrameError, ProbableAuthenticationError
 from aiormq.abc import AbstractConnection
 
 from waybill.broker.endpoint import Endpoint
-from waybill.broker.faults import Troubles, explain, failing_as_unavailable, until_available
+from waybill.broker.faults import Troubles, explain, failing_as_unavailable, reconnecting
 from waybill.contracts.errors import Unavailable
 
 PATIENCE_SECONDS = 3.0
@@ -67,7 +67,7 @@ class Link:
 
     async def _keep(self) -> None:
         while True:
-            client: aio_pika.abc.AbstractConnection = await until_available()(self._connect)
+            client: aio_pika.abc.AbstractConnection = await reconnecting()(self._connect)
             assert client.transport is not None
             self._connection, self._outage = client.transport.connection, ""
             self._tried.set()

@@ -9,9 +9,9 @@ from aiormq import Channel
 
 from waybill.broker.addresses import is_transient
 from waybill.broker.base import Delivery, Slots
-from waybill.broker.declarations import declare_durable, declare_heartbeats, declare_readable
+from waybill.broker.declarations import claim_vhost, declare_durable, declare_heartbeats, declare_readable
 from waybill.broker.endpoint import Endpoint
-from waybill.broker.faults import Troubles, failing_as_unavailable, until_available
+from waybill.broker.faults import Troubles, failing_as_unavailable, reconnecting
 from waybill.broker.handlers import handled
 from waybill.broker.intake import Intake
 from waybill.broker.link import Link
@@ -19,10 +19,15 @@ from waybill.broker.mending import Mender
 from waybill.broker.properties import tolerate_malformed
 from waybill.broker.publisher import Publisher
 from waybill.broker.subscription import Subscription
-from waybill.broker.topology import Speakers
+from waybill.broker.topology import LEDGER, Speakers
 from waybill.contracts import limits
-from waybill.contracts.errors import Unavailable
+from waybill.contracts.errors import Refused, Unavailable
 from waybill.contracts.topology import DEAD_LETTERS, HEARTBEATS, REPORTS
+
+_TAKEN = (
+    "an orchestrator of another ledger uses this vhost of RabbitMQ, and each would discard the other's results. "
+    f"Stop it, or give this fleet a vhost of its own; if none runs, delete the exchange {LEDGER}"
+)
 
 
 class RabbitBroker:
@@ -34,9 +39,18 @@ class RabbitBroker:
         self._publisher = Publisher(Link(endpoint, "publishing", self._troubles), endpoint.login, self._troubles)
         self._reading = Link(endpoint, "reading", self._troubles)
         self._mender = Mender(endpoint)
+        self._ledger_id: str | None = None
         self._attached: dict[asyncio.TaskGroup, tuple[str, str]] = {}  # the address and the queue of each `consume`
         # It logs each failed try, with a traceback; Troubles logs the cause once.
         logging.getLogger("aiormq").setLevel(logging.CRITICAL)
+
+    async def claim(self, ledger_id: str) -> None:
+        """Raises Refused if another ledger's orchestrator is here. The claim is held while heartbeats are read."""
+        self._ledger_id, is_free = ledger_id, True
+        with suppress(Unavailable), failing_as_unavailable("claim the vhost"):  # work is taken while the broker is away
+            is_free = await claim_vhost(self._reading, ledger_id)
+        if not is_free:
+            raise Refused(_TAKEN)
 
     async def declare(self, *mailboxes: str) -> None:
         with failing_as_unavailable("declare the queues"):
@@ -65,7 +79,7 @@ class RabbitBroker:
     async def consume(self, address: str, handle: Callable[[Delivery], Awaitable[None]]) -> None:
         # Handlers are not the channel's tasks, which would be cancelled in mid-commit when a connection is lost.
         async with asyncio.TaskGroup() as handlers:
-            async for attempt in until_available():
+            async for attempt in reconnecting():
                 with attempt:
                     try:
                         while True:
@@ -93,13 +107,16 @@ class RabbitBroker:
         async with self._subscribe(address) as subscription:
             queue = await declare_readable(self._reading, address)
             await subscription.start(queue, arrive, None if transient else limits.MAX_OVERLAPPING_HANDLERS)
+            ledger_id = address == HEARTBEATS and self._ledger_id
+            if ledger_id and not await claim_vhost(self._reading, ledger_id, queue):
+                raise Unavailable(_TAKEN)
             self._troubles.clear(address)
             self._attached[handlers] = address, queue
             await subscription.wait(idle=lambda: not transient and not running)
 
     async def take(self, mailbox: str, slots: Slots, handle: Callable[[Delivery], bool]) -> None:
         while True:
-            await until_available()(self._take_once, mailbox, slots, handle)
+            await reconnecting()(self._take_once, mailbox, slots, handle)
 
     async def _take_once(self, mailbox: str, slots: Slots, handle: Callable[[Delivery], bool]) -> None:
         # A new channel each time: closing it returns a delivery that crossed the cancel, which aiormq would drop.

@@ -6,6 +6,7 @@ from hashlib import sha256
 from waybill.contracts import limits
 from waybill.contracts.topology import DEAD_LETTERS, HEARTBEATS, REPORTS, Speaker, mailbox, worker_queue
 
+LEDGER = "waybill.ledger"  # an exchange that says whose vhost this is
 # RabbitMQ 4 drops a message after 20 deliveries unless told otherwise, and 3.10 misreads -1, its word for no limit.
 _ENDLESS_DELIVERIES = 2**31 - 1
 

@@ -1,6 +1,5 @@
 """A fleet's orchestrator, on PostgreSQL, RabbitMQ and Redis."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -12,12 +11,14 @@ from waybill.contracts.team import Team
 from waybill.leases.redis import RedisLeases
 from waybill.ledger.database import Database
 from waybill.ledger.migrate import migrate
+from waybill.ledger.origin import read_origin
 from waybill.ledger.postgres import PostgresDatabase
 from waybill.logs import log
 from waybill.operations.backend import Backend
 from waybill.operations.home import artifacts_of, make_home
 from waybill.operations.patience import patiently
 from waybill.operations.restoring import check_continuity
+from waybill.operations.sharing import sign_store
 from waybill.orchestrator.service import Orchestrator
 from waybill.settings import Settings
 
@@ -65,13 +66,15 @@ async def fleet_backend(settings: Settings) -> AsyncIterator[Backend]:
 
 async def prepare(backend: Backend, team: Team | None) -> None:
     """Waits for the servers, brings the schema up to date, and applies the team if it is new since the last start."""
+    broker = backend.orchestrator.broker
+    assert isinstance(broker, RabbitBroker)
 
     async def once() -> None:
         await bring_up_to_date(backend.ledger.database)
         await check_continuity(backend.ledger.database, backend.settings.home)
-        if isinstance(backend.artifacts, ArtifactBucket):
-            await asyncio.to_thread(backend.artifacts.check)
+        await sign_store(backend)
         if team is not None:
             await backend.ledger.teams.apply(team, time.time(), at_start=True)
+        await broker.claim((await read_origin(backend.ledger.database)).id)
 
     await patiently(once, tell=lambda error: log().warning("waiting for a server", cause=str(error)))

@@ -11,6 +11,7 @@ from waybill.artifacts.base import ArtifactStore, MissingArtifact
 from waybill.core.turn import iso_time
 from waybill.ledger.leftovers import HASH, Leftovers
 from waybill.operations.backend import Backend
+from waybill.operations.sharing import check_store_is_own
 
 GRACE_SECONDS = 600.0  # between an upload and the submit or report that names it, and between two clocks
 
@@ -33,13 +34,12 @@ async def free_unnamed(backend: Backend, before: float) -> Freed:
     scanned_from = iso_time(now - GRACE_SECONDS)
     freed_plans = await leftovers.remove_plans(plans - named, scanned_from)
 
-    def free() -> list[int]:
-        store.remove_leftovers(before)
-        unnamed = old - named
-        _spare_named_within(store, list(stored.keys() - unnamed), unnamed)
-        return [stored[name].size for name in unnamed if store.remove(name, before)]
-
-    sizes = await asyncio.to_thread(free)
+    await asyncio.to_thread(store.remove_leftovers, before)
+    unnamed = old - named
+    await asyncio.to_thread(_spare_named_within, store, list(stored.keys() - unnamed), unnamed)
+    if unnamed:
+        await check_store_is_own(backend)
+    sizes = await asyncio.to_thread(lambda: [stored[name].size for name in unnamed if store.remove(name, before)])
     return Freed(freed_plans, len(sizes), sum(sizes))
 
 

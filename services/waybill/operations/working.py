@@ -68,8 +68,10 @@ async def fleet_worker(
         api_url=settings.url or None,
     )
 
+    own_queue = topology.worker_queue(settings.project, worker.id)
+
     async def announce() -> None:
-        while not broker.consuming(topology.worker_queue(settings.project, worker.id)):
+        while not broker.consuming(own_queue):
             await asyncio.sleep(0.02)
         log().info("worker ready", worker=worker.id, agents=sorted(only or team.agents))
 
@@ -79,7 +81,7 @@ async def fleet_worker(
         await stack.enter_async_context(worker.running(team))
         stack.push_async_callback(chores.cancel)
         if health:
-            health.watch(worker, broker, topology.worker_queue(settings.project, worker.id))
+            health.watch(worker, broker, own_queue)
         chores.spawn(announce())
         chores.spawn(_follow_edits(worker, team_path, stamp))
         yield worker
