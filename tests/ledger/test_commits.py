@@ -1,12 +1,14 @@
 """A commit is all or nothing, and sees all that came before it."""
 
 import asyncio
+import json
 from itertools import count
 
 import pytest
 from waybill.contracts.errors import Conflict, Unavailable
 from waybill.contracts.wire import seal
 from waybill.core.commands import Cancel
+from waybill.ledger import presuming
 from waybill.ledger.transaction import Transaction
 from waybill.orchestrator.writer import CALM_TURNS
 
@@ -123,7 +125,7 @@ async def test_a_calm_writer_commits_a_report_with_no_transaction_of_several_sta
     await driver.commit(submit("r"))
     await calm(driver)
     monkeypatch.setattr(Transaction, "seen", None)
-    monkeypatch.setattr(ledger, "transaction", None)
+    monkeypatch.setattr(presuming, "transaction", None)
     assert await driver.finish("r") == "ab"
     assert (await ledger.audit.compare("r")).differences == []
 
@@ -162,6 +164,33 @@ async def test_a_calm_writer_waits_for_the_lock_and_then_sees_what_its_holder_wr
         await locked.mark("another", 1000)
     await committing
     assert (await ledger.history.step("r", "first"))[1].epoch > 1000
+
+
+@pytest.mark.parametrize("location", ["postgres"], indirect=True)
+@pytest.mark.parametrize("first_is", ["written", "overtaken", "cut off"])
+async def test_a_commit_that_is_decided_while_the_one_before_waits_stands_or_falls_with_it(
+    driver, ledger, connect, first_is
+):
+    await driver.commit(submit("r"))
+    await calm(driver)
+    other, accept = await connect(), driver.reports.pop()
+    async with other.transaction() as locked:
+        first = asyncio.create_task(driver.commit(accept))
+        while not (waiting := await query(other, "SELECT pid FROM pg_locks WHERE NOT granted")):
+            await asyncio.sleep(0.01)
+        second = asyncio.create_task(driver.commit(Cancel("r")))
+        await asyncio.sleep(0)  # it needs no row, so it is decided: it revokes the attempt that the first opens
+        if first_is == "overtaken":
+            await locked.mark("another", 1000)
+        elif first_is == "cut off":
+            await query(other, "SELECT pg_terminate_backend($1, 30000)", waiting[0][0])
+    await asyncio.wait([first, second])
+
+    assert isinstance(first.exception(), Unavailable if first_is == "cut off" else type(None))
+    kinds = [json.loads(each.body)["kind"] for each in await ledger.history.receipt_page("r", 0)]
+    assert ("accepted" in kinds, "revoked" in kinds) == (first_is != "cut off",) * 2
+    assert (await ledger.history.run("r")).state == "CANCELLED"
+    assert (await ledger.audit.compare("r")).differences == []
 
 
 async def test_writers_at_once_give_one_run_and_distinct_dispatch_numbers(connect, ledger):

@@ -251,7 +251,7 @@ def test_mail_of_a_pruned_run_does_not_reach_a_new_run_with_its_id(stage):
     world = stage({"a": slow})
     posted = []
     world.observe(SimpleNamespace(on_posted=lambda network, message: posted.append(message)))
-    world.submit([step("s", "a", 0.1)])
+    world.submit([step("s", "a", 0.3)])
     world.check()
     old = list(posted)
     kinds = [message.envelope["kind"].removeprefix("step.") for message in old]

@@ -27,12 +27,12 @@ def without_the_epoch_check(patch):
 
 
 def without_the_inbox(patch):
-    write = Transaction.write
+    stage = Transaction.stage
 
-    async def write_all_but_the_inbox(self, turn_name, counter, changes, others):
-        await write(self, turn_name, counter, changes, {at: rows for at, rows in others.items() if at.name != "inbox"})
+    def all_but_the_inbox(self, turn_name, counter, changes, others):
+        stage(self, turn_name, counter, changes, {at: rows for at, rows in others.items() if at.name != "inbox"})
 
-    patch.setattr(Transaction, "write", write_all_but_the_inbox)
+    patch.setattr(Transaction, "stage", all_but_the_inbox)
 
 
 def without_the_resend(patch):

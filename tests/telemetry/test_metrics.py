@@ -77,7 +77,7 @@ async def test_the_backlog_and_what_a_run_adds_up_to(api, tmp_path):
 
 
 async def test_a_failed_commit_and_a_repeat_count_no_work_twice(api, monkeypatch):
-    broker, write, failures = api.service.projects.main.orchestrator.broker, Transaction.write, []
+    broker, stage, failures = api.service.projects.main.orchestrator.broker, Transaction.stage, []
     publish = broker.publish
 
     reports = []
@@ -87,14 +87,14 @@ async def test_a_failed_commit_and_a_repeat_count_no_work_twice(api, monkeypatch
         for _ in range(2 if address == REPORTS else 1):
             await publish(address, body)
 
-    async def failing_once(self, name, counter, changes, others):
-        await write(self, name, counter, changes, others)
+    def failing_once(self, name, counter, changes, others):
+        stage(self, name, counter, changes, others)
         if not failures and any(b'"kind":"done"' in each.body for each in changes.receipts):
             failures.append(name)
             raise Unavailable("the disk is full")
 
     monkeypatch.setattr(broker, "publish", twice)
-    monkeypatch.setattr(Transaction, "write", failing_once)
+    monkeypatch.setattr(Transaction, "stage", failing_once)
     await publish(REPORTS, b"not an envelope")
     await post(api, "submit", plan={"steps": steps(1, input="go")})
     found = await scrape_until(api, ("runs_total", "default", "COMPLETED"), 1)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from typing import Any
 
 from waybill.contracts.errors import Refused
@@ -22,6 +23,8 @@ from waybill.core.commands import Adopt, Answer, Cancel, Replan, Restore, Say, S
 from waybill.core.events import Asked, Backlogged, Computed, Due, Event, Overdue, Received, Stray, Unproven
 from waybill.core.slice import Missing, Need
 from waybill.core.turn import Turn
+
+RULES_BETWEEN_PAUSES = 32  # about half a millisecond
 
 
 def _on_backlogged(turn: Turn, event: Backlogged) -> None:
@@ -48,7 +51,10 @@ RULES: dict[type, Callable[[Turn, Any], None]] = {
 
 
 def decide(turn: Turn, events: Sequence[Event], refusals: dict[int, Refused]) -> Iterator[list[Need]]:
-    """Yields what the caller must add to `turn.state` before it goes on. Refusals are noted by the event's place."""
+    """Yields what the caller must add to `turn.state` before it goes on: nothing, if it only pauses for other work.
+
+    Refusals are noted by the event's place.
+    """
     askers = {place: event.actor for place, event in enumerate(events) if isinstance(event, Asked)}
     if askers:
         events = [event.command if isinstance(event, Asked) else event for event in events]
@@ -75,15 +81,17 @@ def decide(turn: Turn, events: Sequence[Event], refusals: dict[int, Refused]) ->
                 turn.then(begin, replans.popleft())
             else:  # last, so that a ticket can be filled by a step that this turn made ready
                 turn.then(dispatch.dispatch_all)
-        if needs := _work(turn):
-            yield needs
+        yield from _work(turn)
     dispatch.return_tickets(turn)
 
 
-def _work(turn: Turn) -> list[Need]:
+def _work(turn: Turn) -> Iterator[list[Need]]:
     needs: list[Need] = []
     waiting = []
+    rules = count(1)
     while turn.agenda or turn.to_advance:
+        if not next(rules) % RULES_BETWEEN_PAUSES:
+            yield []
         rule, arguments = turn.agenda.popleft() if turn.agenda else (progress.advance, (turn.to_advance.popleft(),))
         try:
             rule(turn, *arguments)
@@ -91,4 +99,5 @@ def _work(turn: Turn) -> list[Need]:
             needs += missing.needs
             waiting.append((rule, arguments))
     turn.agenda.extend(waiting)
-    return needs
+    if needs:
+        yield needs

@@ -1,5 +1,6 @@
 """The ledger holds all truth, on SQLite or PostgreSQL."""
 
+from asyncio import Lock
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from waybill.ledger.history import History
 from waybill.ledger.holders import Holders
 from waybill.ledger.jobs import Jobs
 from waybill.ledger.migrate import migrate
-from waybill.ledger.presuming import presuming
+from waybill.ledger.presuming import turn
 from waybill.ledger.schedules import Schedules
 from waybill.ledger.teams import Teams
 from waybill.ledger.tokens import Tokens
@@ -45,9 +46,9 @@ class Ledger:
     def transaction(self) -> AbstractAsyncContextManager[Transaction]:
         return transaction(self.database, self.project)
 
-    def presuming(self, head: Head) -> AbstractAsyncContextManager[Transaction]:
-        """Raises Mistaken unless that is still the head, and the messages that it is asked about are new."""
-        return presuming(self.database, self.project, head)
+    def turn(self, order: Lock, presumed: Head | None) -> AbstractAsyncContextManager[Transaction]:
+        """A writer's transaction. Raises Mistaken if what it presumes is not so."""
+        return turn(self.database, self.project, order, presumed)
 
 
 async def open_database(location: Path | str) -> Database:

@@ -3,13 +3,14 @@
 It takes the project's lock only if it has to read. Otherwise it is one statement, which checks what was presumed.
 """
 
+from asyncio import Lock
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from waybill.contracts.errors import WaybillError
 from waybill.ledger.database import Database, Row, Session, Table
-from waybill.ledger.transaction import Head, Transaction
+from waybill.ledger.transaction import Head, Transaction, transaction
 
 # Whoever adds to the inbox also moves the head, so a wait for the lock cannot hide a message from this.
 _STILL_TRUE = (
@@ -23,18 +24,24 @@ class Mistaken(WaybillError):
 
 
 @asynccontextmanager
-async def presuming(database: Database, project: str, head: Head) -> AsyncIterator[Transaction]:
-    async with AsyncExitStack() as exits:
-        yield _Presuming(_LateLock(database, project, head, exits), project, head)
+async def turn(database: Database, project: str, order: Lock, presumed: Head | None) -> AsyncIterator[Transaction]:
+    """`order` is held while the database is in use. With no head to presume, the project is locked at once."""
+    if presumed is None:
+        async with order, transaction(database, project) as locked:
+            yield locked
+    else:
+        async with AsyncExitStack() as exits:
+            yield _Presuming(_LateLock(database, project, presumed, order, exits), project, presumed)
 
 
 class _LateLock:
     """A session that begins at its first use."""
 
-    def __init__(self, database: Database, project: str, head: Head, exits: AsyncExitStack) -> None:
+    def __init__(self, database: Database, project: str, head: Head, order: Lock, exits: AsyncExitStack) -> None:
         self.new_messages: list[str] = []
         self.begun: Session | None = None
         self._database = database
+        self._order = order
         self._exits = exits
         self._condition = _STILL_TRUE + database.row_lock
         self._arguments = (head.last_turn, head.team_version, self.new_messages)
@@ -42,6 +49,7 @@ class _LateLock:
 
     async def _session(self) -> Session:
         if self.begun is None:
+            await self._exits.enter_async_context(self._order)
             self.begun = await self._exits.enter_async_context(self._database.writing())
             if not await self.begun.fetch(self._condition, self._project, *self._arguments):
                 raise Mistaken
@@ -59,8 +67,10 @@ class _LateLock:
     async def write_last(self, rows: dict[Table, list[Row]]) -> None:
         if self.begun:
             await self.begun.write(self._project, rows)
-        elif not await self._database.write_if(self._project, rows, self._condition, *self._arguments):
-            raise Mistaken
+            return
+        async with self._order:
+            if not await self._database.write_if(self._project, rows, self._condition, *self._arguments):
+                raise Mistaken
 
 
 class _Presuming(Transaction):
@@ -72,5 +82,5 @@ class _Presuming(Transaction):
         self.session.new_messages += message_ids
         return {}
 
-    async def _write_last(self, written: dict[Table, list[Row]]) -> None:
-        await self.session.write_last(written)
+    async def write(self) -> None:
+        await self.session.write_last(self._staged)

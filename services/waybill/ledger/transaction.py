@@ -52,6 +52,7 @@ class Transaction:
         self.head = head
         self.bytes_moved = 0  # about how much it has added to a cache
         self.has_news = False  # for sweeps, even if it writes no receipt
+        self._staged: dict[Table, list[Row]] = {}
 
     async def seen(self, message_ids: list[str]) -> dict[str, str]:
         """The payload hash of each of these that the inbox has."""
@@ -129,7 +130,8 @@ class Transaction:
         paces = await self.session.fetch("SELECT name, ready_at FROM paces WHERE project = $1", self.project)
         state.paces = {row[0]: row[1] for row in paces}
 
-    async def write(self, turn_name: str, counter: int, changes: Changes, others: dict[Table, list[Row]]) -> None:
+    def stage(self, turn_name: str, counter: int, changes: Changes, others: dict[Table, list[Row]]) -> None:
+        """Makes the rows for `write`, which share nothing with the cache, and moves `head` on."""
         written = rows.state_rows(changes, {plan_hash: graph.data for plan_hash, graph in changes.graphs.items()})
         self.bytes_moved += sum(len(row[-1]) for some in written.values() for row in some)
         written[rows.PACES] = list(changes.paces.items())
@@ -139,10 +141,10 @@ class Transaction:
             written[COMMITS] = [commit_row(position, changes, receipts)]
         if receipts or self.has_news or others.get(rows.INBOX):
             written[rows.HEADS] = self._new_head(turn_name, counter, position)
-        await self._write_last(written | others)
+        self._staged = written | others
 
-    async def _write_last(self, written: dict[Table, list[Row]]) -> None:
-        await self.session.write(self.project, written)
+    async def write(self) -> None:
+        await self.session.write(self.project, self._staged)
 
     async def mark(self, turn_name: str, counter: int) -> None:
         """Tell every other cache that it is out of date."""

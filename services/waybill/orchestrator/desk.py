@@ -56,7 +56,7 @@ class Desk:
         self.artifacts = artifacts
         self._tasks = tasks
         self._queue: deque[_Waiting] = deque()
-        self._committer: asyncio.Task[None] | None = None
+        self._committers: list[asyncio.Task[None]] = []
         self._computing: set[tuple[str, str]] = set()
         self._room_to_compute = asyncio.Semaphore(MAX_COMPUTATIONS)
         self.followers = Followers()
@@ -67,8 +67,9 @@ class Desk:
         if asker := ASKER.get():
             items = [Asked(item, asker) if isinstance(item, Command) else item for item in items]
         self._queue.append(_Waiting(items, done))
-        if self._committer is None or self._committer.done():
-            self._committer = self._tasks.spawn(self._commit_all())
+        self._committers = [each for each in self._committers if not each.done()]
+        if len(self._committers) < self._writer.overlap:
+            self._committers.append(self._tasks.spawn(self._commit_all()))
         return done
 
     async def _commit_all(self) -> None:
@@ -158,7 +159,6 @@ class Desk:
             await self.commit(findings.events)
 
     async def finish(self) -> None:
-        if self._committer:
-            await self._committer
+        await asyncio.gather(*self._committers)
         with suppress(Unavailable):
             await self.relay.finish()

@@ -1,8 +1,9 @@
 """Turns a batch of events into one commit. It keeps a cache of state, which only its own commits leave valid."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from itertools import count
@@ -91,63 +92,88 @@ class Writer:
         self._cache_bytes = 0
         self._head = Head()  # after its last commit
         self._calm_turns = 0
+        self._has_server = ledger.database.dialect == "postgres"
+        self._deciding = asyncio.Lock()
+        self._writing = asyncio.Lock()
+
+    @property
+    def overlap(self) -> int:
+        """How many commits are worth having under way: it can decide one while a server writes the one before."""
+        return 2 if self._has_server and self._calm_turns >= CALM_TURNS else 1
 
     async def commit(self, items: Sequence[Item], now: float) -> Commit:
-        if self.last_turn and self._calm_turns >= CALM_TURNS:
+        if self._calm_turns >= CALM_TURNS:
             try:
-                return await self._commit(self.ledger.presuming(self._head), items, now)
+                return await self._commit(items, now, presumes=True)
             except Unavailable:
                 raise
             except Exception:  # any other may come of what it presumed, and else comes again
                 pass
-        return await self._commit(self.ledger.transaction(), items, now)
+        return await self._commit(items, now, presumes=False)
 
-    async def _commit(
-        self, transaction: AbstractAsyncContextManager[Transaction], items: Sequence[Item], now: float
-    ) -> Commit:
-        last_turn, self.last_turn = self.last_turn, None  # whatever goes wrong, the cache is dropped
-        async with transaction as locked:
-            await self._refresh(locked, last_turn)
-            turn = Turn(self._state, self.team, now, f"{self._name}.{next(self._turns)}", self._lease_seconds)
-            if self.is_service or self.tracing:
-                turn.notes = Notes(is_traced=self.tracing is not None)
-            events, arrivals, letters, clashes = await self._admit(locked, items, now)
-
-            refused: dict[int, Refused] = {}
-            for needs in decide(turn, list(events.values()), refused):
-                await locked.load(self._state, needs)
-            places = list(events)
-            refusals = {places[at]: refusal for at, refusal in refused.items()}
-            for place, refusal in refusals.items():
-                if isinstance(item := items[place], Incoming):
-                    arrivals.pop(place, None)  # so that it can be retried
-                    letters.append(dead_letter(item, str(refusal), now))
-
-            if self.permits:
-                await self._fail_unproven(self.permits, locked, turn)
-                await self.permits.sign(locked, turn)
-            spans = self.tracing.follow(turn, turn.notes) if self.tracing and turn.notes else []
-            parcels = _pack(turn.name, turn.mail)
-            grants = self.permits.grants(turn, parcels) if self.permits else []
-            parcels += [Parcel(f"{turn.name}.n{at}", WEBHOOK, to_json(each)) for at, each in enumerate(turn.notices)]
-            parcels += spans
-            in_outbox = bool(turn.changes.receipts)
-            kept = [each for each in parcels if in_outbox and not is_transient(each.address)]
-            others: dict[Table, list[Row]] = {
-                INBOX: list(arrivals.values()),
-                OUTBOX: [(each.id, self.driver or "", now, each.address, each.message) for each in kept],
-                GRANTS: grants,
-                DEAD_LETTERS: [letter.as_row() for letter in letters],
-            }
-            await locked.write(turn.name, self._state.counter, turn.changes, others)
-        self._head = locked.head
-        self.last_turn = None if turn.spoils_cache else locked.head.last_turn
-        self._cache_bytes += locked.bytes_moved
+    async def _commit(self, items: Sequence[Item], now: float, *, presumes: bool) -> Commit:
+        """The next may be decided before this is written. It then presumes this one's head, and so fails with it."""
+        with ExitStack() as deciding:
+            await self._deciding.acquire()
+            deciding.callback(self._deciding.release)
+            last_turn, self.last_turn = self.last_turn, None
+            presumed = self._head if presumes and last_turn else None
+            try:
+                async with self.ledger.turn(self._writing, presumed) as locked:
+                    await self._refresh(locked, last_turn)
+                    turn = Turn(self._state, self.team, now, f"{self._name}.{next(self._turns)}", self._lease_seconds)
+                    commit, letters = await self._decide(locked, turn, items)
+                    self._head, self._cache_bytes = locked.head, self._cache_bytes + locked.bytes_moved
+                    self.last_turn = None if turn.spoils_cache else locked.head.last_turn
+                    deciding.close()
+                    await locked.write()
+            except BaseException:
+                self.last_turn = None  # the cache is ahead of the ledger
+                raise
         self._log(items, turn, letters)
+        return commit
+
+    async def _decide(self, locked: Transaction, turn: Turn, items: Sequence[Item]) -> tuple[Commit, list[DeadLetter]]:
+        if self.is_service or self.tracing:
+            turn.notes = Notes(is_traced=self.tracing is not None)
+        events, arrivals, letters, clashes = await self._admit(locked, items, turn.now)
+        refusals = await self._apply(locked, turn, events)
+        for place, refusal in refusals.items():
+            if isinstance(item := items[place], Incoming):
+                arrivals.pop(place, None)  # so that it can be retried
+                letters.append(dead_letter(item, str(refusal), turn.now))
+
+        if self.permits:
+            await self._fail_unproven(self.permits, locked, turn)
+            await self.permits.sign(locked, turn)
+        spans = self.tracing.follow(turn, turn.notes) if self.tracing and turn.notes else []
+        parcels = _pack(turn.name, turn.mail)
+        grants = self.permits.grants(turn, parcels) if self.permits else []
+        parcels += [Parcel(f"{turn.name}.n{at}", WEBHOOK, to_json(each)) for at, each in enumerate(turn.notices)]
+        parcels += spans
+        in_outbox = bool(turn.changes.receipts)
+        kept = [each for each in parcels if in_outbox and not is_transient(each.address)]
+        others: dict[Table, list[Row]] = {
+            INBOX: list(arrivals.values()),
+            OUTBOX: [(each.id, self.driver or "", turn.now, each.address, each.message) for each in kept],
+            GRANTS: grants,
+            DEAD_LETTERS: [letter.as_row() for letter in letters],
+        }
+        locked.stage(turn.name, self._state.counter, turn.changes, others)
         if turn.notes:
             turn.notes.repeats = sum(isinstance(event, Received) and event.repeat for event in events.values())
             turn.notes.dead_letters = len(letters)
-        return Commit(turn.changes, turn.computations, parcels, in_outbox, refusals | clashes, turn.notes)
+        return Commit(turn.changes, turn.computations, parcels, in_outbox, refusals | clashes, turn.notes), letters
+
+    async def _apply(self, locked: Transaction, turn: Turn, events: dict[int, Event]) -> dict[int, Refused]:
+        """The refusals, by the events' keys."""
+        places, refused = list(events), dict[int, Refused]()
+        for needs in decide(turn, list(events.values()), refused):
+            if needs:
+                await locked.load(self._state, needs)
+            elif self._has_server:  # so that the commit before is written and published meanwhile
+                await asyncio.sleep(0)
+        return {places[at]: refusal for at, refusal in refused.items()}
 
     def _log(self, items: Sequence[Item], turn: Turn, letters: list[DeadLetter]) -> None:
         if self._logs_envelopes:
@@ -164,8 +190,7 @@ class Writer:
         first = 0
         while events := await permits.unproven(locked, turn, first):
             first = len(turn.mail)
-            for needs in decide(turn, events, {}):
-                await locked.load(self._state, needs)
+            await self._apply(locked, turn, dict(enumerate(events)))
 
     async def _refresh(self, locked: Transaction, last_turn: str | None) -> None:
         head = locked.head

@@ -20,7 +20,7 @@ TICKET_SECONDS = 1.0
 # Longer steps lose little by the mailbox, which shares them out among workers.
 SPARE_SECONDS = 0.05
 # An attempt that ends sooner than this sends one report, which carries its start.
-ANNOUNCE_SECONDS = 0.05
+ANNOUNCE_SECONDS = 0.2
 # The host ticks far more often than this, so a longer gap means that the machine slept.
 MAX_GAP_SECONDS = 0.5
 
