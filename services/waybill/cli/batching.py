@@ -6,7 +6,6 @@ import sqlite3
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,19 +19,16 @@ from waybill.cli.batch_report import describe, trouble
 from waybill.cli.execution import FAILED, WAITS_FOR_A_PERSON
 from waybill.cli.fetching import replacing
 from waybill.cli.following import FIRST_CONTACT_SECONDS, Follower
-from waybill.cli.loading import find_team
+from waybill.cli.loading import find_team, fleet_team
 from waybill.cli.text import show, show_json, tell
 from waybill.contracts.errors import Refused
-from waybill.contracts.team import Team
 from waybill.files import PlanFile
-from waybill.operations import table
 from waybill.operations.client import Client
 from waybill.operations.connecting import connect
 from waybill.operations.embedded import embedded
 from waybill.operations.labelling import Labelling
-from waybill.operations.patience import patiently
 from waybill.operations.plans import agents_of
-from waybill.operations.requests import NewRun, Nothing
+from waybill.operations.requests import NewRun
 from waybill.settings import load_settings
 
 ID_CHARS = 100  # leaves room for the rest of a run's id
@@ -132,11 +128,10 @@ async def _client(job: Job, team_path: Path | None) -> AsyncIterator[Client]:
         return
     async with connect(settings) as client:
         client.on_outage = lambda error: tell(f"{error}; trying again")
-        look = partial(client.call, table.TEAM_SHOW, Nothing())
-        agents = (await patiently(look, FIRST_CONTACT_SECONDS, client.on_outage)).agents
-        if not agents:
+        team = await fleet_team(client, FIRST_CONTACT_SECONDS)
+        if not team.agents:
             raise Refused("the fleet has no team yet; run `waybill team apply`")
-        job.graphs(team := Team.model_validate({"agents": agents}))
+        job.graphs(team)
         job.hash_sources(team, team_file.folder if team_file else job.path.parent)
         yield client
 

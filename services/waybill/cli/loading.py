@@ -1,7 +1,7 @@
 """The plan, team and inputs that a command is given."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from waybill.cli.text import counted, show, show_json
 from waybill.contracts.errors import Refused
@@ -11,9 +11,13 @@ from waybill.core.validation import bind_inputs, parse_input
 from waybill.files import PlanFile, load_plan, load_team
 from waybill.files.loading import typed_path
 from waybill.files.reading import read_text
+from waybill.operations.patience import patiently
 from waybill.operations.plans import agents_of
 from waybill.operations.team_file import DEFAULT_TEAM, TeamFile
 from waybill.settings import load_settings
+
+if TYPE_CHECKING:
+    from waybill.operations.client import Client
 
 
 def find_team(plan: PlanFile, given: Path | None) -> TeamFile | None:
@@ -34,6 +38,22 @@ def checked_team(plan: PlanFile, given: Path | None) -> TeamFile:
         )
     plan.check_team(team_file.team)
     return team_file
+
+
+async def fleet_team(client: "Client", patience_seconds: float = 0) -> Team:
+    """As far as the fleet shows it."""
+    from waybill.operations import table
+    from waybill.operations.requests import Nothing
+
+    shown = await patiently(lambda: client.call(table.TEAM_SHOW, Nothing()), patience_seconds, client.on_outage)
+    return Team.model_validate({"agents": shown.agents, "policy": {"approve": shown.approve}})
+
+
+async def check_approvals(plan: PlanFile, client: "Client") -> None:
+    if plan.approvals and load_settings().api_url():
+        from waybill.operations.client import SUBMIT_PATIENCE_SECONDS
+
+        plan.check_approvals(await fleet_team(client, SUBMIT_PATIENCE_SECONDS))
 
 
 def read_inputs(plan: PlanFile, pairs: list[str]) -> dict[str, Any]:
@@ -85,11 +105,10 @@ def _file(name: str, path: Path) -> Path:
 async def validate(path: Path, pairs: list[str], team_path: Path | None, as_json: bool) -> None:
     plan, settings = load_plan(path), load_settings()
     if team_path is None and settings.url and find_team(plan, None) is None:
-        from waybill.operations import connecting, requests, table
+        from waybill.operations.connecting import connect
 
-        async with connecting.connect(settings) as client:
-            team = await client.call(table.TEAM_SHOW, requests.Nothing())
-        plan.check_team(Team.model_validate({"agents": team.agents}))
+        async with connect(settings) as client:
+            plan.check_team(await fleet_team(client))
         source = "the fleet"
     else:
         source = str(checked_team(plan, team_path).path or "built-in agents")

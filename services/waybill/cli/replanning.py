@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import TypeVar
 
-from waybill.cli.loading import checked_team, given_inputs
+from waybill.cli.loading import check_approvals, checked_team, given_inputs
 from waybill.cli.questions import at_terminal, prompt
 from waybill.cli.steering import left_open, what_follows
 from waybill.cli.text import columns, one_line, show, show_json, tell
@@ -33,6 +33,7 @@ async def replan(
     given = given_inputs(plan, pairs)
     request = ReplanRequest(run_id=run_id, plan=plan.graph.data, dry_run=dry_run, confirmed=yes)
     async with connect(settings) if settings.api_url() else await _here(settings, run_id, plan, team) as client:
+        await check_approvals(plan, client)
         defaults = {name: file for name, file in plan.default_files().items() if name not in given and file.is_file()}
         inputs = {"inputs": await client.with_files(given), "defaults": await client.with_files(defaults)}
         await _revise(client, table.REPLAN, request.model_copy(update=inputs), as_json)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from waybill.cli.following import Follower
-from waybill.cli.loading import checked_team, read_inputs
+from waybill.cli.loading import check_approvals, checked_team, fleet_team, read_inputs
 from waybill.cli.text import show, show_json, tell
 from waybill.contracts.errors import Invalid, NotFound, Refused, WaybillError
 from waybill.contracts.team import Team
@@ -20,7 +20,7 @@ from waybill.operations.connecting import connect
 from waybill.operations.embedded import embedded
 from waybill.operations.local import LocalClient, Undriven, local
 from waybill.operations.plans import agents_of
-from waybill.operations.requests import NewRun, Nothing, StatusRequest
+from waybill.operations.requests import NewRun, StatusRequest
 from waybill.operations.team_file import TeamFile, team_path
 from waybill.settings import Settings, load_settings
 
@@ -80,13 +80,13 @@ async def submit(path: Path, pairs: list[str], run_id: str | None, team: Path | 
     else:
         async with connect(settings) as client:
             client.on_outage = lambda error: tell(f"{error}; trying again for run {run_id}")
+            await check_approvals(plan, client)
             try:
                 await client.submit(plan.graph, inputs, run_id)
             except Refused:
                 # The same fault, if it is in the plan, with its file and line.
-                agents = (await client.call(table.TEAM_SHOW, Nothing())).agents
-                if agents:
-                    plan.check_team(Team.model_validate({"agents": agents}))
+                if (theirs := await fleet_team(client)).agents:
+                    plan.check_team(theirs)
                 raise
             if team or plan.team:
                 await _name_other_definitions(client, plan, load_team(team) if team else plan.team)
@@ -99,7 +99,7 @@ async def submit(path: Path, pairs: list[str], run_id: str | None, team: Path | 
 async def _name_other_definitions(client: Client, plan: PlanFile, own: Team | None) -> None:
     """A fleet runs its own team's agents, which may share only their names with those of the file."""
     with suppress(WaybillError):  # the run has started, and its id must be printed
-        theirs = Team.model_validate({"agents": (await client.call(table.TEAM_SHOW, Nothing())).agents}).agents
+        theirs = (await fleet_team(client)).agents
         for name in sorted(agents_of(plan.graph)):
             if own and name in own.agents and name in theirs and own.agents[name].revision != theirs[name].revision:
                 tell(f"warning: the fleet defines agent {name!r} differently and runs its own; see `waybill team show`")

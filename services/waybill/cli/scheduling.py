@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from waybill.cli.loading import checked_team, read_inputs
+from waybill.cli.loading import check_approvals, checked_team, read_inputs
 from waybill.cli.text import columns, counted, one_line, show, show_json, tell
 from waybill.cli.upkeep import call
 from waybill.files import load_plan
@@ -24,6 +24,7 @@ async def add(
     async with (
         connect(settings) if settings.api_url() else local(settings, checked_team(plan, team), create=True) as to
     ):
+        await check_approvals(plan, to)
         request = request.model_copy(update={"inputs": await to.with_files(inputs)})
         _print_change(await to.call(table.SCHEDULE_ADD, request), as_json)
 

@@ -30,6 +30,25 @@ class PlanFile:
     def check_team(self, team: Team) -> None:
         with _reported(self.path, self._tree):
             check_team(self.graph, team)
+        self.check_approvals(team)
+
+    @property
+    def approvals(self) -> list[str]:
+        """The capabilities that the file's own `policy` lists."""
+        policy = self.team.policy if self.team else None
+        return policy.approve if policy and "approve" in policy.model_fields_set else []
+
+    def check_approvals(self, team: Team) -> None:
+        """Under another team the file's own policy has no effect, and its author would wait to be asked."""
+        own = self.team.agents if self.team else {}
+        for name in sorted(team.agents.keys() & {node.spec.agent for node in self.graph.nodes.values()}):
+            held = set(team.agents[name].capabilities)
+            risky = held.union(own[name].capabilities if name in own else ()).intersection(self.approvals)
+            if risky and held.isdisjoint(team.policy.approve):
+                raise Refused(
+                    f"{self.path} has a person approve {min(risky)!r}, but the team that would run it lets {name!r} "
+                    "work unasked; add that to the team's `policy`, or take it out of this file"
+                )
 
     def default_files(self) -> dict[str, Path]:
         files = {name: spec.default for name, spec in self.graph.plan.inputs.items() if spec.type == "file"}
