@@ -49,14 +49,12 @@ def test_a_worker_with_another_definition_rejects_by_name_and_a_running_attempt_
 
     run = fleet.api.submit(step("a", "four", "changing"))
     await_warning(fleet, run, "agent 'changing' is served with another revision")
-    (question,) = fleet.api.wait(run, "BLOCKED")["questions"]
-    assert "rejected 6 times" in question["text"]
-    assert "its definition of agent 'changing'" in question["text"]
+    why = "its definition of agent 'changing'"
+    until(lambda: any(why in str(each) for each in fleet.api.call("receipts", run_id=run)["receipts"]), "a rejection")
     assert executions(fleet, run) == {}
 
     fleet.write_team({"work": WORK, "changing": changed})
     until(lambda: not fleet.api.call("overview")["agents"]["changing"]["warning"], "the worker to follow the file")
-    fleet.api.call("answer", run_id=run, step_id="a", text="retry")
     assert finishes_once(fleet, run) == 4
     fleet.facts.open_gate(running)
     assert finishes_once(fleet, running) == 1

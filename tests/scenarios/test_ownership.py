@@ -130,10 +130,20 @@ def test_a_worker_that_shuts_down_hands_its_step_back_at_no_cost(stage):
     assert world.output() == "attempt 2"
 
 
+def test_a_step_waits_minutes_for_its_workers_to_get_a_changed_team(stage):
+    world = stage({"a": echo})
+    world.change_agent("a", env=["NEW"])
+    world.submit([step("s", "a", on_failure="continue")])
+    world.wait(240)
+    world.workers[0].serve(world.team)
+    assert (world.finish(), world.output()) == ("COMPLETED", 1)
+
+
 def test_a_rejection_loop_ends_at_its_limit_and_asks_a_person(stage):
     world = stage({"a": echo})
     world.change_agent("a", env=["NEW"])
     world.submit([step("s", "a")])
+    world.wait(300)
     assert "definition of agent 'a'" in world.question("s")["text"]
     assert world.story("s").count("rejected") == MAX_REJECTIONS
     world.workers[0].serve(world.team)

@@ -50,19 +50,20 @@ def simulate(seed, write=None):
     pages = {name: random.randint(1, 3) for name in ("PAGE_STEPS", "MAILBOX_WINDOW", "BACKLOG_PAGE")}
     # So that small, slow teams take them too.
     shortcuts = {"CALM_TURNS": random.randint(0, 2), "MAILBOX_SLOTS": 0, "SPARE_SECONDS": 1, "MAILBOX_WINDOW": 1}
+    limits = (pages if random.random() < 0.3 else {}) | (shortcuts if random.random() < 0.3 else {})
     with World(
         _agents(author),
         workers=0,
         orchestrators=0,
         lease_seconds=10 if random.random() < 0.01 else 2.5,
-        limits=(pages if random.random() < 0.3 else {}) | (shortcuts if random.random() < 0.3 else {}),
+        limits=limits | {"MAX_REJECTIONS": 6},  # so that some steps run out of them
         seed=random.getrandbits(64),
     ) as world:
-        if limits := {key: limit for key in features.KEYS if (limit := author.limit(features.keyed))}:
-            world.apply_team(world.team.agents, limits=limits)
+        if keyed := {key: limit for key in features.KEYS if (limit := author.limit(features.keyed))}:
+            world.apply_team(world.team.agents, limits=keyed)
         if write:
             world.observe(Trace(world, write), first=True)
-            write(f"seed {seed}: lease {world.lease_seconds} s, limits {world.limits or 'as shipped'}")
+            write(f"seed {seed}: lease {world.lease_seconds} s, limits {world.limits}")
             write(f"team {world.team.model_dump_json(exclude_defaults=True)}")
         coverage, oracle = world.observe(Coverage()), _start_checkers(world, cast)
         if random.random() < 0.04:
