@@ -23,7 +23,7 @@ RUN chmod -R a+rX /team
 
 FROM ${BASE}
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends git openssh-client tini \
+    && apt-get install -y --no-install-recommends git git-lfs openssh-client tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --home-dir /var/lib/waybill waybill \
     && install -d -o waybill -g waybill /var/lib/waybill

@@ -2,7 +2,7 @@ import asyncio
 import io
 import os
 
-from waybill.contracts.limits import MAX_FILES_PER_STEP
+from waybill.contracts.limits import MAX_ARTIFACT_BYTES, MAX_FILES_PER_STEP
 
 from tests.agents.support import Job, output, output_of, until
 
@@ -35,6 +35,7 @@ async def test_what_out_may_not_hold(team):
     cases = {
         "out.rmdir(); out.symlink_to(os.getcwd())": "symbolic link",
         f"for n in range({MAX_FILES_PER_STEP + 1}): (out / str(n)).touch()": f"more than {MAX_FILES_PER_STEP} files",
+        f"open(out / 'vast', 'w').truncate({MAX_ARTIFACT_BYTES + 1})": f"the limit is {MAX_ARTIFACT_BYTES}",
         "(out / '\\udcff').touch()": "\\udcff",
     }
     for code, words in cases.items():

@@ -6,6 +6,8 @@ from waybill.contracts.errors import Refused, Unavailable
 from waybill.contracts.heartbeat import Heartbeat, Held
 from waybill.leases.memory import MemoryLeases
 from waybill.leases.redis import RedisLeases
+from waybill.operations.fleet_secrets import write_secrets
+from yarl import URL
 
 from tests.servers import Proxy
 from tests.waiting import first_true
@@ -124,3 +126,17 @@ def test_a_malformed_url_is_refused_without_being_shown(url):
     with pytest.raises(Refused, match="redis://") as raised:
         RedisLeases(url)
     assert "secret" not in str(raised.value)
+
+
+async def test_a_workers_generated_login_may_ping_and_beat_but_not_read(redis_url, tmp_path):
+    write_secrets(tmp_path, "default", ["a"])
+    rule = next(line for line in (tmp_path / "redis/redis.conf").read_text().splitlines() if ".default.a " in line)
+    with redis.Redis.from_url(redis_url) as admin:
+        admin.execute_command("ACL", "SETUSER", *rule.split()[1:])
+    login = URL((tmp_path / "agents/a/WAYBILL_REDIS_URL").read_text().strip())
+    leases = RedisLeases(str(login.with_host(URL(redis_url).host).with_port(URL(redis_url).port)))
+    await leases.ping("default")
+    await leases.beat(Heartbeat(project="default", worker="a.w", count=1, agents={}, attempts={}), BRIEF_SECONDS)
+    with pytest.raises(Unavailable, match="cannot use Redis"):
+        await leases.read("default")
+    await leases.close()

@@ -2,8 +2,9 @@
 
 import pytest
 from waybill import Waybill
+from waybill.contracts.envelope import Ending
 from waybill.contracts.errors import Refused, StepError
-from waybill.contracts.limits import MAX_HEADS, MAX_ITEMS, MAX_PATTERNS, MAX_PLAN_STEPS
+from waybill.contracts.limits import MAX_HEADS, MAX_ITEMS, MAX_PATTERNS, MAX_PLAN_STEPS, MAX_RECORDS_PER_ATTEMPT
 from waybill.core.heads import after, bare
 from waybill.files import load_plan, parse_plan
 from waybill.testing import AgentFailed, run_agent
@@ -78,3 +79,9 @@ def test_separate_commits():
 def test_a_long_summary_is_shortened():
     summary = run_agent(lambda _, ctx: ctx.summary("s" * 100_000), None).summary
     assert 1_900 < len(summary) <= 2_000
+
+
+def test_the_records_of_an_attempt():
+    records = {str(number): {"sha256": "0" * 64, "size": 0} for number in range(MAX_RECORDS_PER_ATTEMPT + 1)}
+    with pytest.raises(ValueError, match="at most 32 items"):
+        Ending(started_at=0, records=records)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from waybill import RunBlocked, Transient
+from waybill.repos.git import git as products_git
 
 from tests.repos.support import FILES, edit, git, merge, read, write
 
@@ -166,3 +167,10 @@ def test_a_replan_keeps_a_commit_and_redoes_what_was_built_on_another(start, rep
     assert [visit["files"]["a.txt"] for visit in crew.visits("second")] == ["old\n", "old\n", "new\n", "new\n"]
     assert repo.changed("waybill/r") == {"a.txt": "new\n", "b.txt": "second\n", "c": "c\n", "later": "not pinned\n"}
     assert not any("later" in visit["files"] for visit in crew.visits("second"))
+
+
+async def test_git_gets_no_login_of_the_workers_and_no_providers_key(tmp_path, monkeypatch):
+    for name in ("WAYBILL_BROKER_URL", "ANTHROPIC_API_KEY", "FOR_A_HELPER"):
+        monkeypatch.setenv(name, "made-up")
+    said = await products_git(tmp_path, "-c", "alias.variables=!env", "variables")
+    assert [line for line in said.text.splitlines() if "made-up" in line] == ["FOR_A_HELPER=made-up"]

@@ -143,6 +143,7 @@ def test_a_read_only_or_full_database(fleet, postgres):
     with meanwhile(partial(sql, full), partial(sql, "DROP FUNCTION is_full CASCADE")):
         assert fleet.api.try_call("submit", plan={"steps": [step("a")]}) is None
         await_readiness(orchestrator, "it cannot write to the ledger")
+        assert "disk_full" in orchestrator.log()
     await_readiness(orchestrator)
 
 

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from waybill.contracts.errors import Refused
-from waybill.contracts.limits import REQUEST_HEAD_BYTES
+from waybill.contracts.limits import MAX_REQUEST_HEAD_BYTES
 from waybill.settings import host_and_port
 
 FINISH_SECONDS = 5
@@ -25,8 +25,8 @@ class _BoundedHead(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._head_bytes += len(data)
         super().data_received(data)
-        if self._head_bytes > REQUEST_HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response(f"The request's address and headers are longer than {REQUEST_HEAD_BYTES} bytes.")
+        if self._head_bytes > MAX_REQUEST_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The request's address and headers are longer than {MAX_REQUEST_HEAD_BYTES} bytes.")
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0

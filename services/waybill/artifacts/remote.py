@@ -28,8 +28,6 @@ from waybill.artifacts.base import (
     fill,
 )
 from waybill.artifacts.folder import ArtifactFolder
-from waybill.contracts.errors import StepError
-from waybill.contracts.limits import MAX_ARTIFACT_BYTES
 
 if TYPE_CHECKING:
     from http.client import HTTPConnection, HTTPResponse
@@ -89,8 +87,6 @@ class RemoteArtifacts(Artifacts):
         # A copy, since the name must be known first, and the source may change or be a pipe.
         with tempfile.TemporaryFile(dir=self._scratch) as file:
             reference = fill(file, chunks_of(source))
-            if reference["size"] > MAX_ARTIFACT_BYTES:
-                raise StepError(f"a file has {reference['size']} bytes; the limit is {MAX_ARTIFACT_BYTES}")
 
             def upload(url: str) -> None:
                 file.seek(0)

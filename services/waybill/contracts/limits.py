@@ -2,7 +2,7 @@
 
 MAX_INLINE_BYTES = 64 * 1024
 MAX_VALUE_BYTES = 1024**3
-MAX_ARTIFACT_BYTES = 64 * 1024**3  # a file that an attempt sends to a fleet
+MAX_ARTIFACT_BYTES = 64 * 1024**3  # a file in out/
 MAX_VALUE_DEPTH = 100
 MAX_ERROR_CHARS = 4_000
 MAX_SUMMARY_CHARS = 2_000
@@ -101,7 +101,7 @@ MAX_ATTACHED_TEXT_BYTES = 100_000  # of a step's files together; the others are 
 MAX_ATTACHED_MEDIA_BYTES = 5 * 1024**2
 
 MAX_REQUEST_BYTES = 32 * 1024**2  # the body of an HTTP call; files are streamed apart
-REQUEST_HEAD_BYTES = 1024**2  # its address and headers; more than one read, so that no body counts towards it
+MAX_REQUEST_HEAD_BYTES = 1024**2  # its address and headers; more than one read, so that no body counts towards it
 MAX_RUNS_PER_REQUEST = 1_000
 MAX_PAGE_ROWS = 10_000
 MAX_REQUESTS_PER_SECOND = 1_000  # for one token, at one orchestrator
@@ -110,7 +110,7 @@ MAX_LONG_POLL_SECONDS = 60.0
 MAX_FETCHED_STEP_BYTES = 64 * 1024**2  # of steps' large outputs, in one result
 
 MAX_A2A_FILE_BYTES = 16 * 1024**2  # of the files in one A2A message or task
-A2A_ANSWER_BYTES = 128 * 1024**2  # of one response from a remote agent, which is held in memory
+MAX_A2A_ANSWER_BYTES = 128 * 1024**2  # of one response from a remote agent, which is held in memory
 A2A_OUTAGE_SECONDS = 120.0  # for which an attempt goes on asking after a remote task
 A2A_CANCEL_SECONDS = 3.0  # for a remote task to be cancelled, before its runner is killed
 MAX_TOOL_RESULT_CHARS = 20_000  # of one MCP tool call

@@ -74,6 +74,10 @@ class RedisLeases:
                 heartbeats.append(Heartbeat.model_validate_json(entry))
         return [heartbeat for heartbeat in heartbeats if heartbeat.project == project]
 
+    async def ping(self, project: str) -> None:
+        """With only what a worker's login may do too."""
+        await self._run(_PRUNE, project)
+
     async def _run(self, script: str, project: str, *arguments: str | int) -> Any:
         """A slow call is left to finish, and the next waits for it.
 

@@ -30,6 +30,7 @@ _AWAY = (
     exceptions.InternalClientError,
     exceptions.PostgresConnectionError,
     exceptions.OperatorInterventionError,
+    exceptions.ObjectNotInPrerequisiteStateError,  # a `lock_timeout`, or a database that is closed to connections
     exceptions.InsufficientResourcesError,
     exceptions.InvalidTransactionStateError,
     exceptions.TransactionRollbackError,
@@ -105,10 +106,8 @@ class PostgresDatabase:
                 await connection.execute(begin)
                 yield _Session(connection)
                 await connection.execute("COMMIT")
-            except WaybillError:
-                await connection.execute("ROLLBACK")  # left to the pool, each unknown run id would log an error
-                raise
-            except asyncio.CancelledError:  # and so would a stop, which must not wait long for a silent server
+            except (WaybillError, asyncpg.PostgresError, asyncio.CancelledError):
+                # Left to the pool, each would log an error. A stop must not wait long for a silent server.
                 with suppress(*_AWAY):
                     async with asyncio.timeout(2):
                         await connection.execute("ROLLBACK")
@@ -137,7 +136,7 @@ class PostgresDatabase:
                 self._url,
                 min_size=0,
                 max_size=8,
-                timeout=5,
+                timeout=12,  # a resolver takes five seconds to pass over a silent name server
                 command_timeout=60,
                 server_settings=_SETTINGS,
                 reset=_keep_session,

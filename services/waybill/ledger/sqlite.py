@@ -62,7 +62,8 @@ class SqliteDatabase:
                     self._connection.execute(begin)
                     yield self
             except sqlite3.DatabaseError as error:
-                if isinstance(error, sqlite3.IntegrityError) or error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
+                is_misuse = isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError)
+                if is_misuse or error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
                     raise  # our own mistake, which waiting will not mend
                 raise Unavailable(f"the ledger {self.path} cannot be used: {error}") from error
 

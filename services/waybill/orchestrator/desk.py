@@ -49,6 +49,7 @@ class Desk:
         self.watch = watch
         self.figures = Figures()
         self.failed_at = float("-inf")  # of its last commit, if the ledger did not take that
+        self._trouble: str | None = None
         self.relay = Relay(writer, broker, tasks)
         self._writer = writer
         self._sweep = Sweep(writer, watch, broker.depth)
@@ -82,12 +83,14 @@ class Desk:
             try:
                 refusals = await self._commit_or_isolate(items)
             except Unavailable as error:
-                self.failed_at = time.monotonic()
+                if self._writer.is_service and self._trouble != str(error):
+                    log().warning("a commit failed", cause=str(error), project=self.ledger.project)
+                self.failed_at, self._trouble = time.monotonic(), str(error)
                 for waiting in batch:
                     if not waiting.done.done():
                         waiting.done.set_exception(error)
                 continue
-            self.failed_at, first = float("-inf"), 0
+            self.failed_at, self._trouble, first = float("-inf"), None, 0
             for waiting in batch:
                 places = range(first, first := first + len(waiting.items))
                 if not waiting.done.done():

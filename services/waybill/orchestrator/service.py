@@ -188,9 +188,9 @@ async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
             await chore()
             trouble = None
         except WaybillError as error:
-            if trouble is None:
+            if trouble != str(error):
                 log().warning("waiting for a server", cause=str(error))
-            trouble = error
+            trouble = str(error)
         except Exception:
             log().exception("a chore failed")
         await asyncio.sleep(seconds)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Mapping
@@ -10,12 +11,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from waybill.agents.environment import WORKER_LOGIN
 from waybill.contracts.errors import StepError
 
 MIN_VERSION = "2.38"  # for `merge-tree --write-tree`
 
 # Set for a hook or an alias, these would point git at the caller's repository.
-_LOCAL_VARIABLES = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+_LOCAL = "GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY)"
+# An agent can read a running git's environment. A credential helper may need any other variable.
+_WITHHELD = re.compile(rf"{_LOCAL}|{WORKER_LOGIN.pattern}|\w*_API_KEY")
 _VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
 # Not the loop's own subprocesses, for which uvloop copies the worker; nor its few threads, which a fetch would hold.
 _waiters = ThreadPoolExecutor(1_000, "waybill-git")
@@ -48,7 +52,7 @@ async def git(
     may_end_with: int = 0,
 ) -> Said:
     """Raises GitError, with git's own words, for any other status than 0 and `may_end_with`."""
-    environment = {name: value for name, value in os.environ.items() if name not in _LOCAL_VARIABLES}
+    environment = {name: value for name, value in os.environ.items() if not _WITHHELD.fullmatch(name)}
     try:
         process = subprocess.Popen(
             ["git", "-C", folder, *arguments],

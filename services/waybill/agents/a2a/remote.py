@@ -12,7 +12,7 @@ from a2a.utils.errors import A2AError, InternalError, InvalidParamsError
 
 from waybill.agents.errors import Transient
 from waybill.contracts.errors import StepError
-from waybill.contracts.limits import A2A_ANSWER_BYTES
+from waybill.contracts.limits import MAX_A2A_ANSWER_BYTES
 
 _ANSWER_SECONDS = 60.0
 
@@ -50,8 +50,10 @@ class _BoundedClient(httpx.AsyncClient):
         async with aclosing(await super().send(request, **options)) as response:
             async for chunk in response.aiter_bytes():
                 body += chunk
-                if len(body) > A2A_ANSWER_BYTES:
-                    raise StepError(f"the A2A agent at {request.url} answered with more than {A2A_ANSWER_BYTES} bytes")
+                if len(body) > MAX_A2A_ANSWER_BYTES:
+                    raise StepError(
+                        f"the A2A agent at {request.url} answered with more than {MAX_A2A_ANSWER_BYTES} bytes"
+                    )
         response.headers.pop("content-encoding", None)
         return httpx.Response(response.status_code, headers=response.headers, content=bytes(body), request=request)
 

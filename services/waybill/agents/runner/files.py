@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from waybill.agents.runner.hiding import without_credentials
 from waybill.contracts.errors import StepError
-from waybill.contracts.limits import MAX_FILES_PER_STEP, MAX_LOG_BYTES
+from waybill.contracts.limits import MAX_ARTIFACT_BYTES, MAX_FILES_PER_STEP, MAX_LOG_BYTES
 from waybill.core.encoding import clean
 
 if TYPE_CHECKING:
@@ -38,6 +38,8 @@ def collect_files(out: Path, store: Artifacts) -> Files:
             raise StepError(f"out/ holds more than {MAX_FILES_PER_STEP} files; pack them into an archive")
         if len(name) > _MAX_NAME_CHARS or clean(name) != name:
             raise StepError(f"the name {name!r} in out/ is not UTF-8 of at most {_MAX_NAME_CHARS} characters")
+        if (size := path.stat().st_size) > MAX_ARTIFACT_BYTES:
+            raise StepError(f"the file {name!r} in out/ has {size} bytes; the limit is {MAX_ARTIFACT_BYTES}")
         paths[name] = path
     files: Files = {}
     for name, path in sorted(paths.items()):

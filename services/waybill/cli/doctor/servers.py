@@ -86,7 +86,7 @@ async def _redis(settings: Settings) -> list[str]:
 
     leases = RedisLeases(settings.redis_url)
     try:
-        await leases.read(settings.project)
+        await leases.ping(settings.project)
     finally:
         await leases.close()
     return []
