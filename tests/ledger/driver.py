@@ -68,17 +68,17 @@ class Driver:
         self.reports = []  # from the worker, and not yet committed
         self.committed = []
         self._writers = cycle([new_writer(ledger) for ledger in ledgers])
-        self._worker = WorkerProtocol(self.ledger.project, f"worker-{uuid4().hex[:8]}", LEASE_SECONDS, self)
+        self.worker = WorkerProtocol(self.ledger.project, f"worker-{uuid4().hex[:8]}", LEASE_SECONDS, self)
         self._calling = {}
         for agent, spec in TEAM.agents.items():
-            self._worker.roster.add(agent, spec)
+            self.worker.roster.add(agent, spec)
 
     async def commit(self, *items):
         self.now += 1
         commit = await next(self._writers).commit(items, self.now)
         for parcel in commit.parcels:
             for opened in unpack(parcel.message):
-                self._worker.receive(opened.envelope)
+                self.worker.receive(opened.envelope)
         return commit
 
     async def advance(self):
@@ -122,9 +122,9 @@ class Driver:
 
     def _resume(self, attempt, agent, answer):
         try:
-            self._calling[self._worker.call(attempt, agent.send(answer))] = attempt, agent
+            self._calling[self.worker.call(attempt, agent.send(answer))] = attempt, agent
         except StopIteration as end:
-            self._worker.finish(attempt, end.value)
+            self.worker.finish(attempt, end.value)
 
     def start(self, attempt):
         self.starts[attempt.request.task_id] += 1
@@ -134,7 +134,7 @@ class Driver:
         self._resume(*self._calling.pop(message_id), answer)
 
     def stop(self, attempt):
-        self._worker.finish(attempt, None)
+        self.worker.finish(attempt, None)
 
     def send(self, payload):
         (opened,) = unpack(payload)

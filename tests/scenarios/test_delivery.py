@@ -143,6 +143,13 @@ def test_spare_tickets_are_filled_past_the_mailbox_and_leave_it_slots(stage):
     assert causes.count(done.envelope["message_id"]) == 1 + done.envelope["body"]["spare_tickets"]
 
 
+def test_a_report_and_its_repeat_in_one_commit_keep_their_tickets(stage):
+    world, done = crowd(stage)
+    world.deliver(done, done)
+    world.check()
+    assert [each for each in world.receipts if each["kind"] == "rejected"] == []
+
+
 def test_a_repeated_request_does_not_start_again_on_another_ticket_of_its_report(stage):
     world, done = crowd(stage)
     with world.trap("step.request") as caught:

@@ -78,6 +78,7 @@ def test_a_hand_off_that_nobody_accepts_stays_with_the_sender(stage):
     world = stage({"a": handing_to("b"), "b": echo})
     world.change_agent("b", env=["NEW"])
     world.submit([step("s", "a")])
+    world.wait(300)
     assert "the hand-off to b was not accepted" in world.question("s")["text"]
     assert world.step("s").agent == "a"
 

@@ -43,10 +43,8 @@ def dispatch_all(turn: Turn) -> None:
 
 def return_tickets(turn: Turn) -> None:
     """A report whose tickets have all been filled is settled by those requests."""
-    for left in turn.tickets.values():
-        for report in {id(each): each for each in left}.values():
-            mail.reply_settled(turn, report)
-    turn.tickets.clear()
+    for report in turn.tickets.take_unfilled():
+        mail.reply_settled(turn, report)
 
 
 def _dispatch(turn: Turn, team: Team, line: str) -> None:
@@ -87,7 +85,7 @@ def _set_timer(turn: Turn, step: Step, at: float) -> None:
 
 
 def _has_room(turn: Turn, agent: str) -> bool:
-    return bool(turn.tickets[agent]) or turn.state.backlog(agent).mailed.total() < MAILBOX_WINDOW
+    return turn.tickets.any_for(agent) or turn.state.backlog(agent).mailed.total() < MAILBOX_WINDOW
 
 
 def is_outranked(turn: Turn, step: Step) -> bool:
@@ -117,9 +115,10 @@ def _send(turn: Turn, team: Team, step: Step) -> Obstacle | None:
             or holds.take(turn, team, step, admission)
         ):
             return obstacle
-        tickets = turn.tickets[agent]
-        if tickets and policy.may_grant_ahead(state, step) and not is_outranked(turn, step):
-            _request(turn, team, step, admission, ownership(turn, team, step, admission.holds, tickets.popleft()))
+        if turn.tickets.any_for(agent) and policy.may_grant_ahead(state, step) and not is_outranked(turn, step):
+            _request(
+                turn, team, step, admission, ownership(turn, team, step, admission.holds, turn.tickets.take(agent))
+            )
         elif state.backlog(agent).mailed.total() < MAILBOX_WINDOW:
             _request(turn, team, step, admission, {"lane": "mailed"})
         else:

@@ -22,7 +22,7 @@ class End(NamedTuple):
 @dataclass
 class Notes:
     is_traced: bool
-    receipts: list[tuple[Receipt, Step]] = field(default_factory=list)
+    receipts: list[tuple[Receipt, str | None]] = field(default_factory=list)  # each with its step's agent
     endings: list[Done | Failed | Handoff] = field(default_factory=list)  # those that counted
     fenced: list[Report] = field(default_factory=list)
     ended_runs: list[tuple[Run, State | None]] = field(default_factory=list)

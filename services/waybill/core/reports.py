@@ -55,7 +55,7 @@ def _from_owner(turn: Turn, step: Step, report: FromOwner, event: Received) -> N
         pause = min(report.body.retry_after_seconds, MAX_PAUSE_SECONDS)
         turn.set_pace(holds.agent_hold(step.agent), turn.now + pause)
     if report.body.ticket:
-        turn.tickets[report.sender] += [report] * (1 + (report.body.spare_tickets or 0))
+        turn.tickets.offer(report, 1 + (report.body.spare_tickets or 0))
         turn.to_dispatch[report.sender] = None
     else:
         mail.reply_settled(turn, report)
@@ -146,6 +146,7 @@ def _on_late(turn: Turn, step: Step | None, event: Received) -> None:
     if turn.notes and not (event.repeat or obeys) and isinstance(report, Ending | CallRequest):
         turn.notes.fenced.append(report)
     if isinstance(report, Ending):
-        mail.reply_settled(turn, report)
+        if not turn.tickets.is_on_offer(report):  # else its first copy is in this turn, and is yet to be answered
+            mail.reply_settled(turn, report)
     elif not isinstance(report, Reject):
         mail.reply_revoke(turn, report, step)

@@ -1,12 +1,12 @@
 """One transaction's worth of deciding: what was recorded, what is to be sent, and what is left to do."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from waybill.contracts.envelope import ORCHESTRATOR, Order, Report
+from waybill.contracts.envelope import ORCHESTRATOR, Order
 from waybill.contracts.errors import StepError
 from waybill.contracts.receipt import Receipt, State, receipt_json
 from waybill.contracts.team import USER, Team
@@ -17,6 +17,7 @@ from waybill.core.lifecycle import apply
 from waybill.core.notes import Notes
 from waybill.core.slice import Slice
 from waybill.core.state import CallRecord, Lane, Run, Step
+from waybill.core.tickets import Tickets
 
 
 def iso_time(seconds: float) -> str:
@@ -75,7 +76,7 @@ class Turn:
         self.to_dispatch: dict[str, None] = {}  # lines, in a fixed order
         self.lines_left: deque[str] = deque()  # of one pass over those, whose order a wait for rows must not change
         self.looked_at: Counter[str] = Counter()  # steps, by line; a wait for rows must not start the count again
-        self.tickets: defaultdict[str, deque[Report]] = defaultdict(deque)  # by agent: a report, for each slot offered
+        self.tickets = Tickets()
         self._at = iso_time(now)
 
     def then(self, rule: Callable[..., None], *arguments: Any) -> None:
@@ -161,7 +162,7 @@ class Turn:
             notes.before(self.state, receipt)
         step = apply(self.state, receipt, body)
         if notes:
-            notes.receipts.append((receipt, step))
+            notes.receipts.append((receipt, step.agent))
         run = changed.runs[run_id] = before or self.state.runs[run_id]
         changed.steps[f"{run_id}/{step_id}"] = step
         changed.receipts.append(StoredReceipt(run_id, seq, body, run.hash))

@@ -50,9 +50,10 @@ class _LateLock:
     async def _session(self) -> Session:
         if self.begun is None:
             await self._exits.enter_async_context(self._order)
-            self.begun = await self._exits.enter_async_context(self._database.writing())
-            if not await self.begun.fetch(self._condition, self._project, *self._arguments):
+            session = await self._exits.enter_async_context(self._database.writing())
+            if not await session.fetch(self._condition, self._project, *self._arguments):
                 raise Mistaken
+            self.begun = session
         return self.begun
 
     async def fetch(self, query: str, *arguments: Any) -> Sequence[Row]:

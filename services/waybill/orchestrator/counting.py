@@ -31,21 +31,20 @@ def count(figures: Figures, notes: Notes, agents: Container[str | None], now: fl
         """A plan may compute an agent's name, so only the team's are believed."""
         return agent if agent and agent in agents else ""
 
-    moves = Counter((step.agent, receipt.state) for receipt, step in notes.receipts if receipt.step_id)
+    moves = Counter([(agent, receipt.state) for receipt, agent in notes.receipts if receipt.state and receipt.step_id])
     for (agent, state), number in moves.items():
-        if state:
-            numbers["waybill_transitions_total", label(agent), state] += number
-    for receipt, step in notes.receipts:
+        numbers["waybill_transitions_total", label(agent), state] += number
+    for receipt, agent in notes.receipts:
         # What the orchestrator charges is a guess, which a late report refunds. A counter cannot go down.
         if "usage" in receipt.facts and receipt.actor != ORCHESTRATOR:
             spender = label(receipt.actor.partition("@")[0])
             for unit, name in _USAGE.items():
                 numbers[name, spender] += receipt.facts["usage"].get(unit, 0)
         elif receipt.kind == "lease_expired":
-            numbers["waybill_lease_expiries_total", label(step.agent)] += 1
-    for run, state in notes.ended_runs:
-        if state in RUN_OUTCOMES:
-            numbers["waybill_runs_total", RUN_OUTCOMES[state]] += 1
+            numbers["waybill_lease_expiries_total", label(agent)] += 1
+    for run, end in notes.ended_runs:
+        if end in RUN_OUTCOMES:
+            numbers["waybill_runs_total", RUN_OUTCOMES[end]] += 1
             times["waybill_run_seconds",].add(now - datetime.fromisoformat(run.created_at).timestamp())
     for ending in notes.endings:
         times["waybill_step_seconds", label(ending.sender)].add(now - ending.body.started_at)

@@ -129,10 +129,10 @@ class Desk:
                     self._computing.add(computation[:2])
                     self._tasks.spawn(self._compute(computation))
             soon = time.time() + self.watch.lease_seconds / 4  # later ones are left to the sweep
-            for task, step in commit.changes.steps.items():
-                if step.wake_at is not None and step.wake_at < soon:
-                    self._tasks.spawn(self._wake(task, step.wake_at))
-        self.followers.tell(commit.changes.runs)
+            for task, at in commit.timers.items():
+                if at < soon:
+                    self._tasks.spawn(self._wake(task, at))
+        self.followers.tell(commit.run_states)
 
     async def _wake(self, task: str, at: float) -> None:
         await asyncio.sleep(max(0.0, at - time.time()) + 0.002)
@@ -162,6 +162,7 @@ class Desk:
             await self.commit(findings.events)
 
     async def finish(self) -> None:
-        await asyncio.gather(*self._committers)
+        while running := [each for each in self._committers if not each.done()]:
+            await asyncio.wait(running)
         with suppress(Unavailable):
             await self.relay.finish()

@@ -6,11 +6,10 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 from waybill.contracts.receipt import RunState
-from waybill.core.state import Run
 
 ANY_RUN = ""
 
-Listener = Callable[[Run], None]
+Listener = Callable[[str, RunState], None]
 
 
 class Stops:
@@ -18,9 +17,9 @@ class Stops:
         self.all_seen: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._unseen = set(run_ids)
 
-    def hear(self, run: Run) -> None:
-        if run.state != RunState.RUNNING:
-            self.strike(run.id)
+    def hear(self, run_id: str, state: RunState) -> None:
+        if state != RunState.RUNNING:
+            self.strike(run_id)
 
     def strike(self, run_id: str) -> None:
         self._unseen.discard(run_id)
@@ -32,14 +31,14 @@ class Followers:
     def __init__(self) -> None:
         self._listeners: defaultdict[str, set[Listener]] = defaultdict(set)
 
-    def tell(self, changed: Mapping[str, Run]) -> None:
-        for run_id, run in changed.items():
+    def tell(self, changed: Mapping[str, RunState]) -> None:
+        for run_id, state in changed.items():
             for listener in (*self._listeners.get(run_id, ()), *self._listeners.get(ANY_RUN, ())):
-                listener(run)
+                listener(run_id, state)
 
     async def wait_for_change(self, run_id: str, seconds: float) -> None:
         changed = Stops([run_id])
-        with self._listening([run_id], lambda _: changed.strike(run_id)):
+        with self._listening([run_id], lambda *_: changed.strike(run_id)):
             await asyncio.wait([changed.all_seen], timeout=seconds)
 
     @contextmanager

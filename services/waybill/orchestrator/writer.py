@@ -14,6 +14,7 @@ from pydantic_core import to_json
 from waybill.broker.addresses import is_transient
 from waybill.contracts.envelope import Order, Report
 from waybill.contracts.errors import Refused, Unavailable
+from waybill.contracts.receipt import RunState
 from waybill.contracts.team import Team
 from waybill.contracts.topology import REPORTS, Speaker
 from waybill.contracts.wire import bundle, seal
@@ -26,10 +27,11 @@ from waybill.ledger import Ledger
 from waybill.ledger.database import Row, Table
 from waybill.ledger.dead_letters import DEAD_LETTERS, DeadLetter
 from waybill.ledger.grants import GRANTS
+from waybill.ledger.presuming import Mistaken
 from waybill.ledger.rows import INBOX, OUTBOX
 from waybill.ledger.teams import read_team
 from waybill.ledger.transaction import Head, Parcel, Transaction
-from waybill.logs import logs_envelopes
+from waybill.logs import log, logs_envelopes
 from waybill.orchestrator import ticks
 from waybill.orchestrator.permits import Permits
 from waybill.orchestrator.telling import tell_of_trouble
@@ -62,7 +64,9 @@ Item = Event | Incoming | DeadLetter | ticks.Tick
 
 @dataclass
 class Commit:
-    changes: Changes
+    changes: Changes  # its runs and steps are the cache's own, which the next turn may have changed already
+    run_states: dict[str, RunState]
+    timers: dict[str, float]  # by task id
     computations: list[Computation]
     parcels: list[Parcel]
     in_outbox: bool  # but for those to one worker, which its repeats and heartbeats bring again from current state
@@ -107,8 +111,10 @@ class Writer:
                 return await self._commit(items, now, presumes=True)
             except Unavailable:
                 raise
-            except Exception:  # any other may come of what it presumed, and else comes again
+            except Mistaken:
                 pass
+            except Exception as error:  # it may come of what was presumed
+                log().warning("a commit is tried again under the lock", cause=repr(error))
         return await self._commit(items, now, presumes=False)
 
     async def _commit(self, items: Sequence[Item], now: float, *, presumes: bool) -> Commit:
@@ -163,7 +169,12 @@ class Writer:
         if turn.notes:
             turn.notes.repeats = sum(isinstance(event, Received) and event.repeat for event in events.values())
             turn.notes.dead_letters = len(letters)
-        return Commit(turn.changes, turn.computations, parcels, in_outbox, refusals | clashes, turn.notes), letters
+        states = {run_id: run.state for run_id, run in turn.changes.runs.items()}
+        timers = {task: step.wake_at for task, step in turn.changes.steps.items() if step.wake_at is not None}
+        refusals |= clashes
+        return Commit(
+            turn.changes, states, timers, turn.computations, parcels, in_outbox, refusals, turn.notes
+        ), letters
 
     async def _apply(self, locked: Transaction, turn: Turn, events: dict[int, Event]) -> dict[int, Refused]:
         """The refusals, by the events' keys."""

@@ -21,7 +21,7 @@ class Attempt:
     slot_taken_at: float  # when the mailbox last had its slot, or had no need of it
     phase: Literal["accepting", "running", "reporting"] = "accepting"
     slots: int = 1  # more while its report offers spare tickets
-    filled: tuple[int, ...] = ()  # the dispatches that have used its tickets
+    filled: frozenset[int] = frozenset()  # the dispatches that have used its tickets
     epoch: int = 0
     accepted_at: float | None = None
     started_at: float = 0.0

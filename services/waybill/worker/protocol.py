@@ -112,7 +112,7 @@ class WorkerProtocol:
             del self._tickets[request.causation_id or ""]
             self._forget(offered_by)
         else:
-            offered_by.filled += (request.dispatch,)
+            offered_by.filled |= {request.dispatch}
             self._release(offered_by, 1)
 
     def _start(self, attempt: Attempt, epoch: int, timeout_seconds: float) -> None:
@@ -223,7 +223,7 @@ class WorkerProtocol:
         is_quick = now - attempt.slot_taken_at < TICKET_SECONDS
         if not is_quick or attempt.revoked or roster.closed or not roster.may_refill(agent):
             return False
-        if spare > 0 and now - attempt.awake_at_start < SPARE_SECONDS:
+        if spare > 0 and attempt.slots == 1 and now - attempt.awake_at_start < SPARE_SECONDS:
             more = min(spare, roster.used[agent] - 1, MAX_SPARE_TICKETS)
             attempt.slots += more
             roster.used[agent] += more
