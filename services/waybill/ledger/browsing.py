@@ -86,7 +86,7 @@ class Browsing:
         return Snapshot(run, sorted(steps, key=lambda step: step.position))
 
     async def states(self, run_id: str, step_ids: Iterable[str]) -> dict[str, State]:
-        query = "SELECT task_id, state FROM steps WHERE project = $1 AND task_id = ANY($2)"
+        query = "SELECT task_id, state FROM steps WHERE project = $1 AND task_id = EACH($2)"
         async with self._database.reading() as session:
             found = await session.fetch(query, self._project, [task_id(run_id, each) for each in step_ids])
         return {task.partition("/")[2]: State(state) for task, state in found}

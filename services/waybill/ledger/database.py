@@ -1,4 +1,7 @@
-"""The little that the ledger needs from a database. Queries are written once, with `$1` and `= ANY($2)`."""
+"""The little that the ledger needs from a database. Queries are written once, with `$1` and `= ANY($2)`.
+
+In a SELECT with no order or aggregate, `= EACH($2)` means the same of texts, and looks each one up in an index.
+"""
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager

@@ -85,7 +85,7 @@ class Feed:
         return [(end, json.decode(stretches, type=list[Stretch])) for end, stretches in found]
 
     async def _existing(self, session: Session, stretches: Sequence[Stretch]) -> set[tuple[str, str]]:
-        query = "SELECT id, created_at FROM runs WHERE project = $1 AND id = ANY($2)"
+        query = "SELECT id, created_at FROM runs WHERE project = $1 AND id = EACH($2)"
         found = await session.fetch(query, self._project, list({each.run_id for each in stretches}))
         return {(row[0], row[1]) for row in found}
 

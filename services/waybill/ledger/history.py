@@ -34,7 +34,7 @@ async def read_run(session: Session, project: str, run_id: str) -> Run:
 
 async def read_steps(session: Session, project: str, run_id: str, step_ids: Iterable[str]) -> dict[str, Step]:
     """Those that exist, by id."""
-    query = "SELECT body FROM steps WHERE project = $1 AND task_id = ANY($2)"
+    query = "SELECT body FROM steps WHERE project = $1 AND task_id = EACH($2)"
     found = await session.fetch(query, project, [task_id(run_id, each) for each in step_ids])
     return {step.id: step for step in (rows.read_step(body) for (body,) in found)}
 
@@ -67,11 +67,11 @@ class History:
     async def heads(self, run_ids: list[str]) -> dict[str, Snapshot]:
         """Those that exist, each with its root step unless it is RUNNING."""
         async with self._database.reading() as session:
-            query = "SELECT id, body FROM runs WHERE project = $1 AND id = ANY($2)"
+            query = "SELECT id, body FROM runs WHERE project = $1 AND id = EACH($2)"
             found = await session.fetch(query, self._project, run_ids)
             heads = {run_id: Snapshot(rows.read_run(body), []) for run_id, body in found}
             if roots := [task_id(run.id) for run, _ in heads.values() if run.state != RunState.RUNNING]:
-                query = "SELECT run_id, body FROM steps WHERE project = $1 AND task_id = ANY($2)"
+                query = "SELECT run_id, body FROM steps WHERE project = $1 AND task_id = EACH($2)"
                 for run_id, body in await session.fetch(query, self._project, roots):
                     heads[run_id].steps.append(rows.read_step(body))
         return heads

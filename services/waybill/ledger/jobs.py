@@ -40,6 +40,6 @@ class Jobs:
 
     async def answers(self, question: str, items: list[str]) -> list[tuple[str, str]]:
         """Item and body."""
-        query = "SELECT item, body FROM job_answers WHERE project = $1 AND question = $2 AND item = ANY($3)"
+        query = "SELECT item, body FROM job_answers WHERE project = $1 AND question = $2 AND item = EACH($3)"
         async with self._database.reading() as session:
             return [(item, body) for item, body in await session.fetch(query, self._project, question, items)]

@@ -1,6 +1,7 @@
 """The ledger on PostgreSQL. A commit writes all its tables in one statement."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import cache
@@ -45,6 +46,15 @@ _MISCONFIGURED = (
 
 
 @cache
+def _translate(query: str) -> str:
+    """Until it has statistics, PostgreSQL takes a project for one row, and would test all of its rows against ANY."""
+    if not (each := re.search(r"EACH\((\$\d+)\)", query)):
+        return query
+    wanted = f"(SELECT DISTINCT unnest({each[1]}::text[])) AS wanted (one)"
+    return f"SELECT found.* FROM {wanted}, LATERAL ({query.replace(each[0], 'wanted.one')} OFFSET 0) AS found"
+
+
+@cache
 def _insert(tables: tuple[Table, ...], condition: str, place: int) -> str:
     """It gives the rows of the condition, which has the parameters up to `place`. With none, it inserts nothing."""
     parts = [f"met AS MATERIALIZED ({condition})"]
@@ -63,7 +73,7 @@ class _Session:
         self._connection = connection
 
     async def fetch(self, query: str, *arguments: Any) -> Sequence[Row]:
-        rows: Sequence[Row] = await self._connection.fetch(query, *arguments)
+        rows: Sequence[Row] = await self._connection.fetch(_translate(query), *arguments)
         return rows
 
     async def write(self, project: str, rows: dict[Table, list[Row]]) -> None:

@@ -21,7 +21,7 @@ _SETTINGS = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_
 @cache
 def _translate(query: str) -> str:
     return (
-        re.sub(r"= ANY\((\$\d+)\)", r"IN (SELECT value FROM json_each(\1))", query)
+        re.sub(r"= (?:ANY|EACH)\((\$\d+)\)", r"IN (SELECT value FROM json_each(\1))", query)
         .replace("$", "?")
         .replace("strpos(", "instr(")
     )

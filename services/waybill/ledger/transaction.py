@@ -98,7 +98,7 @@ class Transaction:
             state.graphs[plan_hash] = compile_plan(Plan.model_validate_json(body))
 
     async def _bodies(self, table: str, key: str, keys: list[str]) -> Sequence[Row]:
-        query = f"SELECT {key}, body FROM {table} WHERE project = $1 AND {key} = ANY($2)"
+        query = f"SELECT {key}, body FROM {table} WHERE project = $1 AND {key} = EACH($2)"
         found = await self.session.fetch(query, self.project, keys) if keys else []
         self.bytes_moved += sum(len(row[1]) for row in found)
         return found
