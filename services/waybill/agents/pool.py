@@ -14,7 +14,7 @@ _FORK_TRIES = 3
 _WARM_RUNNERS = 4
 _QUICK_SECONDS = 0.0003
 _QUICK_SHARE = 0.6  # of the last ten or so, since a busy machine makes any step look slow now and then
-_STALL_SECONDS = 0.002  # if no runner is freed in two such spans, the steps are not quick after all
+_STALL_SECONDS = 0.002  # if no runner is freed in two such spans, twice as many may work
 
 
 class Pool:
@@ -28,7 +28,8 @@ class Pool:
         self._growing: set[asyncio.Task[None]] = set()
         self._busy = 0
         self._freed = 0
-        self._quick_share = 0.0
+        self._quick_share = 1.0
+        self._room = _WARM_RUNNERS  # how many may work at once while steps are quick
         self._stall_timer: asyncio.TimerHandle | None = None
         self._closed = False
 
@@ -60,7 +61,9 @@ class Pool:
     def give_back(self, runner: RunnerHandle) -> None:
         self._busy -= 1
         self._freed += 1
-        self._quick_share += ((runner.worked_seconds < _QUICK_SECONDS) - self._quick_share) / 10
+        self._room = max(self._room - 1, _WARM_RUNNERS)
+        if runner.attempts > 1 or not runner.usable:  # any step is slow in a process that has just been forked
+            self._quick_share += ((runner.worked_seconds < _QUICK_SECONDS) - self._quick_share) / 10
         self._add(runner)
 
     async def close(self) -> None:
@@ -100,13 +103,13 @@ class Pool:
         return bool(self._waiting)
 
     def _wants_another(self) -> bool:
-        return (self._busy < _WARM_RUNNERS or self._quick_share < _QUICK_SHARE) and self._someone_waits()
+        return (self._busy < self._room or self._quick_share < _QUICK_SHARE) and self._someone_waits()
 
     def _watch_for_stall(self, freed: int | None) -> None:
         """The first span proves nothing, since the loop itself may have been busy throughout."""
         self._stall_timer = None
         if freed == self._freed:
-            self._quick_share = 0.0
+            self._room = 2 * self._busy + _WARM_RUNNERS
             self._hand_out()
         elif self._someone_waits():
             self._stall_timer = asyncio.get_running_loop().call_later(_STALL_SECONDS, self._watch_again)

@@ -70,6 +70,7 @@ class RunnerHandle(asyncio.Protocol):
     def __init__(self, kill: Callable[[int], None]) -> None:
         self.pid = 0
         self.usable = False
+        self.attempts = 0
         self.worked_seconds = math.inf  # on its last attempt
         self.born = asyncio.Event()  # set too if it never will be
         self._kill = kill
@@ -85,6 +86,7 @@ class RunnerHandle(asyncio.Protocol):
     async def run(self, job: Job) -> Outcome:
         self._transport.write(pack(("run", place_of(job.request), *order_of(job))))
         self._job, self._prints = job, False
+        self.attempts += 1
         self._outcome = self._loop.create_future()
         try:
             return await self._outcome

@@ -24,7 +24,7 @@ from waybill.core.events import Asked, Backlogged, Computed, Due, Event, Overdue
 from waybill.core.slice import Missing, Need
 from waybill.core.turn import Turn
 
-RULES_BETWEEN_PAUSES = 32  # about half a millisecond
+RULES_BETWEEN_PAUSES = 128  # a few milliseconds
 
 
 def _on_backlogged(turn: Turn, event: Backlogged) -> None:
