@@ -195,7 +195,7 @@ async def test_a_commit_that_is_decided_while_the_one_before_waits_stands_or_fal
 
 async def test_writers_at_once_give_one_run_and_distinct_dispatch_numbers(connect, ledger):
     async def submit_all(writer, name):
-        plan = {"steps": [{"id": "only", "agent": "echo", "input": name}]}
+        plan = {"steps": [{"id": "only", "agent": "echo", "input": name, "repeatable": False}]}
         for number in range(10):
             await writer.commit([submit(f"{name}{number}", plan)], 0)
         return (await writer.commit([submit("contested", plan)], 0)).refusals

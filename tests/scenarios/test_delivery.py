@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 from waybill.contracts.errors import Unavailable
-from waybill.contracts.limits import MAILBOX_WINDOW, MAX_INLINE_BYTES
+from waybill.contracts.limits import MAILBOX_WINDOW, MAX_INLINE_BYTES, NARROW_WINDOW
 from waybill.contracts.topology import REPORTS, Speaker, mailbox
 
 from tests.scenarios.agents import alone, echo, overhear, running, slow, step
@@ -195,12 +195,13 @@ def test_unreadable_messages_are_dead_letters_and_the_good_one_runs(stage, addre
     assert all(words in reasons for words in ("is empty", "not UTF-8", "not JSON", "unknown schema_version"))
 
 
-def test_a_backlog_waits_in_the_ledger_and_not_in_the_mailbox(stage):
+@pytest.mark.parametrize(("repeatable", "window"), [(True, NARROW_WINDOW), (False, MAILBOX_WINDOW)])
+def test_a_backlog_waits_in_the_ledger_and_not_in_the_mailbox(stage, repeatable, window):
     world = stage({"a": echo}, workers=0)
-    world.submit([step("s", "a", "{{ item }}", for_each=list(range(300)))])
+    world.submit([step("s", "a", "{{ item }}", for_each=list(range(300)), repeatable=repeatable)])
     world.wait(30)
-    assert len(world.mailbox("a")) == MAILBOX_WINDOW
-    assert finish(world.ledger.history.loads()) == {"a": {"mailed": MAILBOX_WINDOW, "queued": 300 - MAILBOX_WINDOW}}
+    assert len(world.mailbox("a")) == window
+    assert finish(world.ledger.history.loads()) == {"a": {"mailed": window, "queued": 300 - window}}
     world.add_worker()
     world.check()
     assert world.output() == list(range(300))

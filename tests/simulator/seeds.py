@@ -47,9 +47,9 @@ def simulate(seed, write=None):
     random, cast = Random(seed), Cast()
     size = random.choices(list(SIZES), SIZES.values())[0]
     author, embedded = Author(random, cast, size), random.random() < 0.12
-    pages = {name: random.randint(1, 3) for name in ("PAGE_STEPS", "MAILBOX_WINDOW", "BACKLOG_PAGE")}
+    pages = {name: random.randint(1, 3) for name in ("PAGE_STEPS", "MAILBOX_WINDOW", "NARROW_WINDOW", "BACKLOG_PAGE")}
     # So that small, slow teams take them too.
-    shortcuts = {"CALM_TURNS": random.randint(0, 2), "MAILBOX_SLOTS": 0, "SPARE_SECONDS": 1, "MAILBOX_WINDOW": 1}
+    shortcuts = {"CALM_TURNS": random.randint(0, 2), "MAILBOX_SLOTS": 0, "SPARE_SECONDS": 1, "NARROW_WINDOW": 1}
     limits = (pages if random.random() < 0.3 else {}) | (shortcuts if random.random() < 0.3 else {})
     with World(
         _agents(author),

@@ -37,6 +37,7 @@ MAX_ITEMS = 1_000_000
 PAGE_STEPS = 1_000  # steps that one transaction creates, joins or cancels for one parent
 
 MAILBOX_WINDOW = 64  # unclaimed requests for one agent; the rest wait in the ledger
+NARROW_WINDOW = 8  # for a step that a ticket may soon take, at a fraction of the cost
 MAX_SPARE_TICKETS = 256  # of one report
 MAX_MAILBOX_LENGTH = 10_000
 MAX_QUEUE_BYTES = 512 * 1024**2

@@ -27,7 +27,7 @@ class Unreadable(NamedTuple):
 
 @cache
 def envelope_type() -> TypeAdapter[Envelope]:
-    return TypeAdapter(Envelope)
+    return TypeAdapter(Envelope, config={"cache_strings": "keys"})  # most values are ids, seen once
 
 
 def seal(envelope: Header) -> bytes:

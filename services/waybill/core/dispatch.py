@@ -7,7 +7,7 @@ from collections import deque
 from typing import Any
 
 from waybill.contracts.envelope import Report
-from waybill.contracts.limits import MAILBOX_WINDOW, PAGE_STEPS
+from waybill.contracts.limits import MAILBOX_WINDOW, NARROW_WINDOW, PAGE_STEPS
 from waybill.contracts.receipt import State
 from waybill.contracts.team import MERGE, Team
 from waybill.core import (
@@ -115,11 +115,14 @@ def _send(turn: Turn, team: Team, step: Step) -> Obstacle | None:
             or holds.take(turn, team, step, admission)
         ):
             return obstacle
-        if turn.tickets.any_for(agent) and policy.may_grant_ahead(state, step) and not is_outranked(turn, step):
+        may_go_ahead = policy.may_grant_ahead(state, step) and not team.agents[agent].interactive
+        if may_go_ahead and turn.tickets.any_for(agent) and not is_outranked(turn, step):
             _request(
                 turn, team, step, admission, ownership(turn, team, step, admission.holds, turn.tickets.take(agent))
             )
-        elif state.backlog(agent).mailed.total() < MAILBOX_WINDOW:
+        elif (mailed := state.backlog(agent).mailed.total()) < MAILBOX_WINDOW and not (
+            may_go_ahead and mailed >= NARROW_WINDOW
+        ):
             _request(turn, team, step, admission, {"lane": "mailed"})
         else:
             return Obstacle(agent, "")
