@@ -16,7 +16,7 @@ from waybill.operations.client import Client
 from waybill.operations.requests import ListRequest
 
 from benchmarks.servers import Servers
-from benchmarks.systems import Setup, Waybill, as_the_command_does, running, team_folder, up, wide_plan
+from benchmarks.systems import GATED_SLOTS, Setup, Waybill, as_the_command_does, running, team_folder, up, wide_plan
 from benchmarks.workloads import PATIENCE_SECONDS, expect
 
 SETTLING_SECONDS = 2
@@ -28,7 +28,7 @@ def measure_idle(mode: str, setup: Setup, servers: Servers, count: int, seconds:
     async def figures() -> list[dict[str, Any]]:
         with team_folder(setup) as folder, (folder / "gate").open("w") as gate:
             async with running(setup, folder, urls) if urls else up(setup, folder) as system:
-                client, slots = system.clients[0], min(count, setup.concurrency * (setup.workers if urls else 1))
+                client, slots = system.clients[0], min(count, GATED_SLOTS * (setup.workers if urls else 1))
                 fcntl.flock(gate, fcntl.LOCK_EX)
                 run_id = await client.submit(wide_plan("gated"), {"values": list(range(count))})
                 await _until_backlog(client, slots, count - slots)

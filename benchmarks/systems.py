@@ -27,6 +27,7 @@ from tests.cli.support import TOKEN, Project
 T = TypeVar("T")
 
 MODES = ("embedded", "fleet")
+GATED_SLOTS = 128  # each holds a process
 FLEET_PROJECT = "benchmark"  # apart from whatever else is on servers that are already running
 # A cache of our own works even where the installation is read-only.
 BYTECODE = Path(__file__).with_name("__pycache__") / "commands"
@@ -34,7 +35,7 @@ BYTECODE = Path(__file__).with_name("__pycache__") / "commands"
 
 @dataclass(frozen=True)
 class Setup:
-    concurrency: int = 128
+    concurrency: int = 1024  # so that, like Restate, it has all of a workload's steps under way
     orchestrators: int = 1
     workers: int = 1
     submit: str = "batch"
@@ -87,7 +88,7 @@ def _agents(setup: Setup) -> dict[str, Any]:
     return {
         "step": {"python": "bench_agents:step", "concurrency": setup.concurrency},
         "join": {"python": "bench_agents:join"},
-        **({"gated": {"python": "bench_agents:gated", "concurrency": setup.concurrency}} if setup.has_gate else {}),
+        **({"gated": {"python": "bench_agents:gated", "concurrency": GATED_SLOTS}} if setup.has_gate else {}),
     }
 
 

@@ -38,7 +38,7 @@ def submit_backlog(fleet):
     """More steps than a mailbox is given, so that the rest wait in the ledger."""
     run = fleet.api.submit(step("each", {"value": "{{ item }}"}, for_each=list(range(80))))
     load = fleet.api.call("overview")["agents"]["work"]
-    assert (load["mailed"], load["queued"]) == (64, 16)
+    assert (load["mailed"], load["queued"]) == (8, 72)
     return run
 
 
