@@ -7,6 +7,7 @@ from benchmarks.peers.job import JOB, START_SECONDS, process, report
 from benchmarks.workloads import PATIENCE_SECONDS
 
 WORKER = "--quiet worker --concurrency 2 --loglevel error --without-gossip --without-mingle --without-heartbeat"
+RESULT_SECONDS = 120  # its client can wait for ever on a result that never comes
 
 app = Celery("benchmark", broker=JOB["broker_url"], backend=JOB["redis_url"])
 app.conf.update(
@@ -36,10 +37,10 @@ class Canvases:
 
     async def chains(self, starts: list[int], depth: int) -> list[int]:
         runs = [chain(step.s(start), *(step.s() for _ in range(depth - 1)))() for start in starts]
-        return [run.get(timeout=PATIENCE_SECONDS) for run in runs]
+        return [run.get(timeout=RESULT_SECONDS) for run in runs]
 
     async def wide(self, width: int) -> int:
-        return chord(map(step.s, range(width)))(join.s()).get(timeout=PATIENCE_SECONDS)
+        return chord(map(step.s, range(width)))(join.s()).get(timeout=RESULT_SECONDS)
 
 
 if __name__ == "__main__":

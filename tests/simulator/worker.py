@@ -7,7 +7,7 @@ from waybill.contracts.envelope import FromWorker, Request
 from waybill.contracts.errors import Unavailable
 from waybill.contracts.wire import Opened, bundle, unpack
 from waybill.core.watch import BEATS_PER_LEASE
-from waybill.worker.protocol import ANNOUNCE_SECONDS, MAX_GAP_SECONDS, WorkerProtocol
+from waybill.worker.protocol import MAX_GAP_SECONDS, WorkerProtocol
 
 from tests.simulator.clock import Process
 from tests.simulator.execution import Execution
@@ -109,7 +109,7 @@ class Worker(Process):
 
     def start(self, attempt):
         self.running[attempt] = Execution(self, attempt)
-        self.later(ANNOUNCE_SECONDS + 0.001, self.protocol.tick)
+        self.later(attempt.announce_at - attempt.awake_at_start + 0.001, self.protocol.tick)
 
     def stop(self, attempt):
         self.running[attempt].kill(attempt.stop_reason[0])

@@ -20,7 +20,9 @@ TICKET_SECONDS = 1.0
 # Longer steps lose little by the mailbox, which shares them out among workers.
 SPARE_SECONDS = 0.05
 # An attempt that ends sooner than this sends one report, which carries its start.
-ANNOUNCE_SECONDS = 0.2
+ANNOUNCE_SECONDS = 0.05
+# And this for each other attempt, up to a second: quick steps take turns on a few runners.
+TURN_SECONDS = 0.002
 # The host ticks far more often than this, so a longer gap means that the machine slept.
 MAX_GAP_SECONDS = 0.5
 
@@ -119,7 +121,8 @@ class WorkerProtocol:
         now = self._now()
         attempt.phase, attempt.epoch, attempt.started_at = "running", epoch, self._host.time_of_day()
         attempt.repeat_at, attempt.repeats = None, 0
-        attempt.announce_at, attempt.deadline = now + ANNOUNCE_SECONDS, now + timeout_seconds
+        attempt.announce_at = now + min(ANNOUNCE_SECONDS + TURN_SECONDS * (len(self.attempts) - 1), 1)
+        attempt.deadline = now + timeout_seconds
         attempt.timeout_seconds, attempt.awake_at_start = timeout_seconds, now
         attempt.allowance = attempt.request.body.allowance or {}
         if self._interrupted:
