@@ -177,6 +177,7 @@ class Oracle(Checker):
             or (not sketch.options.get("repeatable", True) and past.cut_short)
             or past.given_up
             or past.unanswered not in (None, "decision")
+            or (past.unanswered and "its outcome is unknown" in step.error)
             or (self.team_changed and any(words in step.error for words in ("capability", "rejected")))
             or any(each.state in ("FAILED", "SKIPPED") and self._is_excused(sketch, each) for each in helpers)
         )

@@ -17,6 +17,8 @@ def _gist(commit, now):
         return None
     receipts = (from_json(stored.body) for stored in commit.changes.receipts)
     moves = Counter((each["kind"], each["state"]) for each in receipts if each["state"])
+    if any(step.lane == "queued" for step in commit.changes.steps.values()):
+        del moves["requested", "REQUESTED"]  # how many fit in a mailbox depends on which of the equals is first
     ends = {task: (step.state, step.output) for task, step in commit.changes.steps.items() if step.closed}
     return moves, ends, {place: str(refusal) for place, refusal in commit.refusals.items()}
 
